@@ -1,0 +1,47 @@
+#include "tests/support/files.h"
+
+#include <ftw.h>
+#include <stdio.h>
+
+const char *scratch_make(void)
+{
+    g_autofree char *folder = g_dir_make_tmp("partdir-test-XXXXXX", NULL);
+    REQUIRE(folder);
+    return g_intern_string(folder);
+}
+
+static int entry_remove(const char *path, const struct stat *stat G_GNUC_UNUSED, int kind G_GNUC_UNUSED,
+                        struct FTW *walk G_GNUC_UNUSED)
+{
+    return remove(path);
+}
+
+void scratch_remove(const char *folder)
+{
+    check_forget_logs(folder);
+    if (!g_getenv("KEEP_TEST_FILES"))
+        nftw(folder, entry_remove, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *scratch_write(const char *folder, const char *name, const char *text)
+{
+    const char *path = textf("%s/%s", folder, name);
+    REQUIRE(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    return path;
+}
+
+char *file_contents(const char *path)
+{
+    char *text;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        check_fail("cannot read %s", path);
+    return text;
+}
+
+const char *build_path(const char *relative)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    REQUIRE(self);
+    g_autofree char *path = g_canonicalize_filename(textf("../../../%s", relative), self);
+    return g_intern_string(path);
+}

@@ -1,0 +1,204 @@
+#include "tests/support/proxy.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#define POLL_MS 10
+#define UNLIMITED UINT64_MAX
+
+/* Indexed by the direction whose bytes are read from that socket. */
+struct link {
+    int sockets[2];
+};
+
+struct proxy {
+    int listener;
+    const char *address;
+    GThread *thread;
+
+    GMutex lock; /* of all below */
+    GArray *links;
+    uint16_t target_port;
+    uint64_t bytes[2];
+    uint64_t request_limit;
+    const char *mute_text;
+    bool held[2];
+    bool stopping;
+};
+
+static struct sockaddr_in loopback(uint16_t port)
+{
+    return (struct sockaddr_in){AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+}
+
+static void link_close(void *element)
+{
+    struct link *link = element;
+    close(link->sockets[PROXY_REQUESTS]);
+    close(link->sockets[PROXY_REPLIES]);
+}
+
+static void link_accept(struct proxy *proxy)
+{
+    struct link link = {
+        {accept4(proxy->listener, NULL, NULL, SOCK_CLOEXEC), socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)}};
+    struct sockaddr_in target = loopback(proxy->target_port);
+    if (link.sockets[PROXY_REQUESTS] < 0 || !proxy->target_port ||
+        connect(link.sockets[PROXY_REPLIES], (struct sockaddr *)&target, sizeof target) != 0) {
+        link_close(&link);
+        return;
+    }
+    for (int side = 0; side < 2; side++)
+        setsockopt(link.sockets[side], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    g_array_append_val(proxy->links, link);
+}
+
+/* Peeks, and consumes only what the other side took, so the proxy neither blocks nor buffers.
+ * False once the link is broken. */
+static bool link_pump(struct proxy *proxy, const struct link *link, enum proxy_direction direction)
+{
+    char piece[65536];
+    struct pollfd from = {link->sockets[direction], POLLIN};
+    if (proxy->held[direction] || poll(&from, 1, 0) <= 0)
+        return true;
+    ssize_t got = recv(from.fd, piece, sizeof piece, MSG_PEEK);
+    if (got <= 0)
+        return false;
+    ssize_t sent = send(link->sockets[!direction], piece, got, MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (sent < 0)
+        return errno == EAGAIN;
+    proxy->bytes[direction] += sent;
+    if (proxy->bytes[PROXY_REQUESTS] >= proxy->request_limit)
+        proxy->held[PROXY_REQUESTS] = proxy->held[PROXY_REPLIES] = true;
+    if (direction == PROXY_REQUESTS && proxy->mute_text &&
+        memmem(piece, sent, proxy->mute_text, strlen(proxy->mute_text)))
+        proxy->held[PROXY_REPLIES] = true;
+    return recv(from.fd, piece, sent, 0) == sent;
+}
+
+/* Sleeps, without the lock, until some socket may have bytes. True if a new connection waits. */
+static bool activity_await(struct proxy *proxy)
+{
+    struct pollfd *polled = g_new(struct pollfd, 1 + 2 * proxy->links->len);
+    size_t count = 0;
+    polled[count++] = (struct pollfd){proxy->listener, POLLIN};
+    for (unsigned i = 0; i < proxy->links->len; i++)
+        for (int side = 0; side < 2; side++)
+            if (!proxy->held[side])
+                polled[count++] =
+                    (struct pollfd){g_array_index(proxy->links, struct link, i).sockets[side], POLLIN};
+    g_mutex_unlock(&proxy->lock);
+    poll(polled, count, POLL_MS);
+    g_mutex_lock(&proxy->lock);
+    bool caller = polled[0].revents & POLLIN;
+    g_free(polled);
+    return caller;
+}
+
+static void *proxy_run(void *context)
+{
+    struct proxy *proxy = context;
+    LOCK_SCOPE(&proxy->lock);
+    while (!proxy->stopping) {
+        if (activity_await(proxy))
+            link_accept(proxy);
+        for (unsigned i = proxy->links->len; i--;) {
+            const struct link *link = &g_array_index(proxy->links, struct link, i);
+            if (!link_pump(proxy, link, PROXY_REQUESTS) || !link_pump(proxy, link, PROXY_REPLIES))
+                g_array_remove_index_fast(proxy->links, i);
+        }
+    }
+    return NULL;
+}
+
+struct proxy *proxy_start(uint16_t target_port)
+{
+    struct sockaddr_in address = loopback(0);
+    socklen_t len = sizeof address;
+    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    REQUIRE(bind(listener, (struct sockaddr *)&address, len) == 0 && listen(listener, SOMAXCONN) == 0);
+    REQUIRE(getsockname(listener, (struct sockaddr *)&address, &len) == 0);
+
+    struct proxy *proxy = g_new(struct proxy, 1);
+    *proxy = (struct proxy){.listener = listener,
+                            .address = textf("127.0.0.1:%u", ntohs(address.sin_port)),
+                            .links = g_array_new(false, false, sizeof(struct link)),
+                            .target_port = target_port,
+                            .request_limit = UNLIMITED};
+    g_mutex_init(&proxy->lock);
+    g_array_set_clear_func(proxy->links, link_close);
+    proxy->thread = g_thread_new("proxy", proxy_run, proxy);
+    return proxy;
+}
+
+void proxy_stop(struct proxy *proxy)
+{
+    g_mutex_lock(&proxy->lock);
+    proxy->stopping = true;
+    g_mutex_unlock(&proxy->lock);
+    g_thread_join(proxy->thread);
+    g_array_unref(proxy->links);
+    g_mutex_clear(&proxy->lock);
+    close(proxy->listener);
+    g_free(proxy);
+}
+
+const char *proxy_address(const struct proxy *proxy)
+{
+    return proxy->address;
+}
+
+uint64_t proxy_bytes(struct proxy *proxy, enum proxy_direction direction)
+{
+    LOCK_SCOPE(&proxy->lock);
+    return proxy->bytes[direction];
+}
+
+void proxy_black_hole(struct proxy *proxy)
+{
+    LOCK_SCOPE(&proxy->lock);
+    proxy->held[PROXY_REQUESTS] = proxy->held[PROXY_REPLIES] = true;
+}
+
+void proxy_black_hole_after(struct proxy *proxy, uint64_t request_bytes)
+{
+    LOCK_SCOPE(&proxy->lock);
+    proxy->request_limit = proxy->bytes[PROXY_REQUESTS] + request_bytes;
+}
+
+void proxy_mute_after(struct proxy *proxy, const char *text)
+{
+    LOCK_SCOPE(&proxy->lock);
+    proxy->mute_text = g_intern_string(text);
+}
+
+bool proxy_holding(struct proxy *proxy)
+{
+    LOCK_SCOPE(&proxy->lock);
+    return proxy->held[PROXY_REPLIES];
+}
+
+static void faults_clear(struct proxy *proxy)
+{
+    proxy->held[PROXY_REQUESTS] = proxy->held[PROXY_REPLIES] = false;
+    proxy->request_limit = UNLIMITED;
+    proxy->mute_text = NULL;
+}
+
+void proxy_heal(struct proxy *proxy)
+{
+    LOCK_SCOPE(&proxy->lock);
+    faults_clear(proxy);
+}
+
+void proxy_cut(struct proxy *proxy, uint16_t target_port)
+{
+    LOCK_SCOPE(&proxy->lock);
+    g_array_set_size(proxy->links, 0);
+    proxy->target_port = target_port;
+    faults_clear(proxy);
+}

@@ -1,0 +1,24 @@
+/* A user's file as numbered lines of UTF-8, whatever ends them. */
+#pragma once
+
+#include "router/base/error.h"
+
+enum { LINES_MAX_BYTES = 1024 * 1024 };
+
+/* A position in a borrowed file. Copy it to come back to it. */
+struct lines {
+    struct slice rest;
+    size_t number; /* of the line last read, from 1 */
+};
+
+/* Fails on a workbook, an archive or UTF-16, saying what to send instead. */
+bool lines_open(struct lines *lines, struct slice file, struct error *error);
+
+/* Call it before each record, since concatenated files have one byte order mark each. */
+void lines_skip_bom(struct lines *lines);
+
+/* Reads a line with its LF, CRLF or CR; `rest` must not be empty. Fails if it is too long or not UTF-8. */
+bool lines_next(struct lines *lines, struct slice *line, struct error *error);
+
+/* The text without the ASCII white space around it. */
+struct slice lines_trim(struct slice text);

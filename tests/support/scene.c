@@ -1,0 +1,93 @@
+#include "tests/support/scene.h"
+
+#include <stdio.h>
+
+struct cleanup {
+    GDestroyNotify run;
+    void *thing;
+};
+
+static struct ensemble *shared_ensemble;
+
+struct scene *scene_empty(void **state)
+{
+    /* A test that failed may have left a server down. */
+    ensemble_revive(shared_ensemble);
+    struct scene *scene = *state = g_new0(struct scene, 1);
+    scene->cluster = cluster_new(shared_ensemble);
+    return scene;
+}
+
+struct scene *scene_fill(struct scene *scene, size_t agent_count, const char *directory_flags,
+                         const char *agent_flags)
+{
+    REQUIRE(agent_count <= SCENE_AGENTS_MAX);
+    scene->directory = cluster_directory(scene->cluster, directory_flags);
+    scene->api = scene->directory->api;
+    for (size_t i = 0; i < agent_count; i++)
+        scene->agents[i] = cluster_launch(scene->cluster, textf("a%zu", i + 1), agent_flags);
+    for (size_t i = 0; i < agent_count; i++) {
+        instance_await(scene->agents[i]);
+        instance_await_agent(scene->directory, scene->agents[i], true);
+    }
+    return scene;
+}
+
+struct scene *scene_start(void **state, size_t agent_count)
+{
+    return scene_fill(scene_empty(state), agent_count, "", "");
+}
+
+void *scene_defer(struct scene *scene, GDestroyNotify cleanup, void *thing)
+{
+    struct cleanup entry = {cleanup, thing};
+    scene->cleanups = g_slist_prepend(scene->cleanups, g_memdup2(&entry, sizeof entry));
+    return thing;
+}
+
+struct proxy *scene_proxy(struct scene *scene, uint16_t target_port)
+{
+    return scene_defer(scene, (GDestroyNotify)proxy_stop, proxy_start(target_port));
+}
+
+struct instance *scene_proxied_directory(struct scene *scene, const char *flags, struct proxy **proxy)
+{
+    *proxy = scene_proxy(scene, shared_ensemble->ports[0].client);
+    return cluster_directory(scene->cluster, textf("--zookeeper %s %s", proxy_address(*proxy), flags));
+}
+
+static void cleanup_run(void *entry)
+{
+    struct cleanup *cleanup = entry;
+    cleanup->run(cleanup->thing);
+    g_free(cleanup);
+}
+
+int scene_end(void **state)
+{
+    struct scene *scene = *state;
+    if (!scene)
+        return 0;
+    g_slist_free_full(scene->cleanups, cleanup_run);
+    bool clean = cluster_free(scene->cluster);
+    g_free(scene);
+    return clean ? 0 : -1;
+}
+
+static void test_abandon(void)
+{
+    fail();
+}
+
+int scenes_run(const struct CMUnitTest *tests, size_t count, size_t zookeeper_servers, char **argv)
+{
+    setlinebuf(stdout);
+    if (argv[1])
+        cmocka_set_test_filter(argv[1]);
+    shared_ensemble = ensemble_start(zookeeper_servers, ENSEMBLE_QUICK);
+    check_hook = test_abandon;
+    int failed = _cmocka_run_group_tests(argv[0], tests, count, NULL, NULL);
+    check_hook = NULL;
+    ensemble_free(shared_ensemble);
+    return failed != 0;
+}

@@ -1,0 +1,24 @@
+/* Common questions about a table, asked over HTTP. Text lasts as long as the program. */
+#pragma once
+
+#include "tests/support/rest.h"
+
+/* Creates a table from a definition with ' for ", and gives the version that has it. */
+int64_t given_table(struct rest *api, const char *table, const char *definition);
+/* Pins a key, and gives the version that has the pin. */
+int64_t given_pin(struct rest *api, const char *table, const char *key, int64_t partition);
+/* A request for rest_ok() that imports key-0, key-1, ... in turn into the partitions. The caller frees it.
+ * The keys end in noise, so that they do not compress to nothing. */
+char *bulk_import(const char *table, unsigned keys, unsigned partitions);
+const char *bulk_key(unsigned index);
+
+int64_t partition_of(struct rest *api, const char *table, const char *key);
+const char *leader_of(struct rest *api, const char *table, int64_t partition);
+/* Lasts until the client's next request. */
+json_t *partitions_of(struct rest *api, const char *table);
+size_t partitions_led(struct rest *api, const char *table, const char *agent);
+
+/* Equal for tables with the same pins. */
+const char *pins_digest(struct rest *api, const char *table);
+/* Equal for tables with the same partitions, spans, leaders and epochs. */
+const char *partitions_digest(struct rest *api, const char *table);

@@ -1,0 +1,101 @@
+#include "directory/cli/cli.h"
+
+static bool query_add(const struct arguments *args, enum cli_option option, struct call *call,
+                      struct error *error)
+{
+    const char *name = cli_option_specs[option].query, *value = arguments_option(args, option);
+    if (!name || !value)
+        return true;
+    struct slice bytes = slice_text(option == OPT_NO_WAIT ? "false" : value);
+    AUTO_BUF key = {0};
+    if (option == OPT_KEY && !arguments_key(args, bytes, &key, error))
+        return false;
+    call_add_query(call, name, option == OPT_KEY ? buf_slice(&key) : bytes);
+    return true;
+}
+
+static bool conditions_add(const struct arguments *args, struct call *call, struct error *error)
+{
+    if (args->given[OPT_IF_UNMAPPED])
+        call_add_header(call, "If-None-Match", "*");
+    const char *etag = arguments_option(args, OPT_IF_MATCH);
+    if (!etag)
+        return true;
+    if (!*etag || !http_token_check(etag, error))
+        return error_set(error, ERR_BAD_REQUEST, "--if-match takes an ETAG from `partdir lookup`, or *");
+    /* A shell strips the quotes from an ETag that was pasted. */
+    g_autofree char *quoted = g_strdup_printf("\"%s\"", etag);
+    call_add_header(call, "If-Match", strpbrk(etag, "\"*") ? etag : quoted);
+    return true;
+}
+
+struct call *cli_call(struct cli *cli, const char *method, const char *path, const struct slice *parts,
+                      struct error *error)
+{
+    g_autoptr(Call) call = call_new(method, path, parts);
+    for (enum cli_option option = 0; option < OPT_COUNT; option++)
+        if (!query_add(&cli->args, option, call, error))
+            return NULL;
+    if (cli->args.given[OPT_DRY_RUN])
+        call->changes = false;
+    return conditions_add(&cli->args, call, error) ? g_steal_pointer(&call) : NULL;
+}
+
+struct call *cli_command_call(struct cli *cli, struct error *error)
+{
+    return cli_call(cli, cli->command->method, cli->command->path, cli->args.words, error);
+}
+
+bool cli_send(struct cli *cli, struct call *call, struct error *error)
+{
+    if (!call || !failover_send(&cli->directories, call, error))
+        return false;
+    if (json_is_true(json_object_get(call->reply, "stale")) && !cli->said_stale) {
+        print_note("the directory has lost ZooKeeper, so this may be out of date");
+        cli->said_stale = true;
+    }
+    return true;
+}
+
+json_t *cli_get(struct cli *cli, const char *path, struct error *error)
+{
+    g_autoptr(Call) call = call_new("GET", path, cli->args.words);
+    return cli_send(cli, call, error) ? json_incref(call->reply) : NULL;
+}
+
+void cli_say(const struct cli *cli, const char *sentence, const json_t *reply)
+{
+    if (cli->json)
+        print_json(reply);
+    else
+        print_sentence(sentence, reply);
+}
+
+bool cli_run_plain(struct cli *cli, struct error *error)
+{
+    const struct cli_command *command = cli->command;
+    g_autoptr(Call) call = cli_command_call(cli, error);
+    if (!cli_send(cli, call, error))
+        return false;
+    if (command->list && !cli->json)
+        print_rows(command->columns, json_object_get(call->reply, command->list), command->sentence);
+    else
+        cli_say(cli, command->sentence, call->reply);
+    return true;
+}
+
+int cli_exit_code(enum error_code code)
+{
+    switch (code) {
+    case ERR_UNMAPPED:
+        return 3;
+    case ERR_UNAVAILABLE:
+        return 4;
+    case ERR_OUTCOME_UNKNOWN:
+        return 5;
+    case ERR_PRECONDITION:
+        return 6;
+    default:
+        return error_status(code) == 400 ? 2 : 1;
+    }
+}

@@ -1,0 +1,108 @@
+#include "directory/cli/commands/commands.h"
+
+#define MANY UINT_MAX
+#define OPERATION (TAKES(DRY_RUN) | TAKES(NO_WAIT))
+#define KEY_CHANGE (OPERATION | TAKES(ENCODED) | TAKES(IF_MATCH))
+#define KEY_MOVE (KEY_CHANGE | TAKES(IF_UNMAPPED) | TAKES(TO) | TAKES(AGENT) | TAKES(PARTITION))
+#define DEFINITION                                                                                           \
+    (TAKES(SCHEME) | TAKES(PARTITIONS) | TAKES(HASH) | TAKES(KEY_TYPE) | TAKES(SPLITS) | TAKES(LIST) |       \
+     TAKES(DEFAULT) | TAKES(ASSIGN) | TAKES(STORE) | TAKES(REPLICAS) | TAKES(ENCODED))
+
+// clang-format off
+const struct cli_command cli_commands[] = {
+    {{"dev", "", "Run a cluster on this machine", 0, 0, TAKES(AGENTS) | TAKES(DATA) | TAKES(PORT),
+      "Runs ZooKeeper, a directory and agents on loopback until Ctrl-C, and restarts any that ends.\n"
+      "Tables are kept between runs."},
+     command_dev, .local = true},
+    {{"status", "", "Show the directories, agents, tables and running operations"},
+     command_status},
+    {{"agents", "", "List the agents", 0, 0, TAKES(MIN_VERSION)},
+     cli_run_plain, .method = "GET", .path = "/v1/agents",
+     .list = "agents", .columns = AGENT_COLUMNS, .sentence = "No agents."},
+    {{"forget", "AGENT", "Forget an agent that has stopped and leads nothing", 1, 1},
+     cli_run_plain, .method = "DELETE", .path = "/v1/agents/*",
+     .sentence = "Forgot agent {agent} (version {version})."},
+
+    {{"tables", "", "List the tables", 0, 0, TAKES(MIN_VERSION)},
+     cli_run_plain, .method = "GET", .path = "/v1/tables",
+     .list = "tables", .columns = TABLE_COLUMNS, .sentence = "No tables."},
+    {{"create", "TABLE [DEFINITION]", "Create a table", 1, 2, DEFINITION,
+      "DEFINITION is JSON, a file of JSON, or - for standard input; options override its fields.\n"
+      "The scheme is hash unless --splits, --list or --assign implies another.\n\n"
+      "  partdir create users --partitions 64\n"
+      "  partdir create words --splits g,n,t\n"
+      "  partdir create countries --list NO,SE,DK --list DE,AT --default 0\n"
+      "  partdir create tenants '{\"scheme\":\"directory\",\"partitions\":8}'"},
+     command_create, .method = "PUT", .path = "/v1/tables/*",
+     .sentence = "Table {name} is ready: scheme {scheme}, partitions {partitions} (version {version})."},
+    {{"describe", "TABLE", "Show a table's definition and partitions", 1, 1, TAKES(MIN_VERSION)},
+     command_describe, .method = "GET", .path = "/v1/tables/*"},
+    {{"partitions", "TABLE", "List a table's partitions", 1, 1, TAKES(MIN_VERSION)},
+     cli_run_plain, .method = "GET", .path = "/v1/tables/*/partitions",
+     .list = "partitions", .columns = PARTITION_COLUMNS, .sentence = "No partitions."},
+    {{"drop", "TABLE", "Drop a table and its pins", 1, 1, TAKES(YES),
+      "Asks first if the table has pins."},
+     command_drop, .method = "DELETE", .path = "/v1/tables/*",
+     .sentence = "Dropped table {table} (version {version})."},
+
+    {{"lookup", "TABLE [KEY...]", "Find the owners of keys", 1, MANY, TAKES(ENCODED) | TAKES(MIN_VERSION),
+      "With no key, or with -, reads one key from each line of standard input.\n"
+      "Exits with 3 if any is unmapped. Put -- before keys that look like options.\n\n"
+      "  partdir lookup tenants acme globex\n"
+      "  partdir lookup tenants --json < keys.txt"},
+     command_lookup, .method = "GET"},
+    {{"assign", "TABLE KEY...", "Give unmapped keys of a directory table a partition", 2, MANY, TAKES(ENCODED),
+      "A key that is mapped stays where it is."},
+     command_assign, .method = "POST"},
+    {{"move", "TABLE [KEY [TARGET]]", "Move a key, or a whole partition", 1, 3, KEY_MOVE,
+      "A key is pinned where it goes. With no key, --partition names the partition to move.\n\n"
+      "  partdir move tenants acme --to a2             a key to an agent\n"
+      "  partdir move tenants acme --partition 3       a key to a partition\n"
+      "  partdir move tenants --partition 3 --to a2    a whole partition to an agent"},
+     command_move},
+    {{"pin", "TABLE KEY [TARGET]", "Pin a key to an agent or a partition", 2, 3, KEY_MOVE,
+      "  partdir pin tenants acme --agent a2 --if-unmapped"},
+     command_move},
+    {{"unpin", "TABLE KEY", "Let the table's scheme place a key again", 2, 2, KEY_CHANGE},
+     command_unpin, .method = "DELETE", .path = "/v1/tables/*/keys/*"},
+    {{"split", "TABLE PARTITION", "Give the upper part of a partition to a new one", 2, 2,
+      OPERATION | TAKES(AT) | TAKES(ENCODED),
+      "  partdir split words 2 --at p"},
+     command_split, .method = "POST", .path = "/v1/tables/*/partitions/*/split",
+     .sentence = "Split partition {partition}; the new one is {new_partition} (version {version})."},
+    {{"merge", "TABLE P Q", "Give all of partition Q to partition P", 2, 3, OPERATION | TAKES(WITH)},
+     command_merge, .method = "POST", .path = "/v1/tables/*/partitions/*/merge",
+     .sentence = "Merged into partition {partition} of {table} (version {version})."},
+
+    {{"import", "TABLE FILE", "Pin every key in a CSV or JSON Lines file", 2, 2,
+      OPERATION | TAKES(FORMAT) | TAKES(KEY_COLUMN) | TAKES(TARGET_COLUMN),
+      "All or nothing; other pins stay. FILE may be - for standard input.\n"
+      "The columns are key and partition, or key and agent.\n\n"
+      "  partdir import tenants tenants.csv --key-column Customer --target-column Server"},
+     command_import, .method = "POST", .path = "/v1/tables/*/import"},
+    {{"export", "TABLE", "Write a table's pins as CSV or JSON Lines", 1, 1,
+      TAKES(FORMAT) | TAKES(TARGET) | TAKES(OUTPUT) | TAKES(MIN_VERSION),
+      "  partdir export tenants --output tenants.csv"},
+     command_export, .method = "GET", .path = "/v1/tables/*/export"},
+
+    {{"operations", "[ID]", "List operations, newest first, or show one", 0, 1,
+      TAKES(TABLE) | TAKES(STATE) | TAKES(LIMIT)},
+     command_operations, .method = "GET", .path = "/v1/operations",
+     .list = "operations", .columns = OPERATION_COLUMNS, .sentence = "No operations."},
+    {{"wait", "ID", "Follow an operation to its end", 1, 1, 0,
+      "Exits with 1 if it failed or was cancelled."},
+     command_wait},
+    {{"cancel", "ID", "Cancel the steps of an operation that have not run", 1, 1},
+     cli_run_plain, .method = "DELETE", .path = "/v1/operations/*",
+     .sentence = "Operation {id} ({kind}) is {state}; steps done: {steps_done} of {steps_total}."},
+    {{"history", "", "Show who changed what, newest first", 0, 0,
+      TAKES(TABLE) | TAKES(KEY) | TAKES(BEFORE) | TAKES(LIMIT) | TAKES(ENCODED),
+      "  partdir history --table tenants --key acme"},
+     cli_run_plain, .method = "GET", .path = "/v1/history", .list = "history",
+     .columns = "version time actor client? action table? key? operation? detail", .sentence = "No changes."},
+    {{"watch", "", "Print each change of the map until Ctrl-C", 0, 0, TAKES(SINCE),
+      "After losing a directory it goes on from the last version that it printed."},
+     command_watch, .method = "GET", .path = "/v1/watch"},
+    {{NULL}},
+};
+// clang-format on

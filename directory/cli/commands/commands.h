@@ -1,0 +1,33 @@
+/* Every command of partdir. */
+#pragma once
+
+#include "directory/cli/cli.h"
+
+#define AGENT_COLUMNS "agent=id live address endpoint? zone? store weight partitions"
+#define TABLE_COLUMNS "table=name scheme key_type partitions pins store replicas"
+#define PARTITION_COLUMNS "partition=id leader followers? epoch pins spans?"
+#define OPERATION_COLUMNS "id kind table state done=steps_done steps=steps_total started actor error?"
+
+/* Ends with a row that has no `run`. */
+extern const struct cli_command cli_commands[];
+
+bool command_status(struct cli *cli, struct error *error);
+bool command_create(struct cli *cli, struct error *error);
+bool command_describe(struct cli *cli, struct error *error);
+bool command_drop(struct cli *cli, struct error *error);
+bool command_lookup(struct cli *cli, struct error *error);
+bool command_assign(struct cli *cli, struct error *error);
+bool command_move(struct cli *cli, struct error *error);
+bool command_unpin(struct cli *cli, struct error *error);
+bool command_split(struct cli *cli, struct error *error);
+bool command_merge(struct cli *cli, struct error *error);
+bool command_import(struct cli *cli, struct error *error);
+bool command_export(struct cli *cli, struct error *error);
+bool command_operations(struct cli *cli, struct error *error);
+bool command_wait(struct cli *cli, struct error *error);
+bool command_watch(struct cli *cli, struct error *error);
+bool command_dev(struct cli *cli, struct error *error);
+
+/* Reports the answer to a call that starts an operation: its plan, or the sentence if it is done.
+ * One that is still running is followed to its end. */
+bool command_conclude(struct cli *cli, const struct call *call, const char *sentence, struct error *error);

@@ -1,0 +1,89 @@
+#include "directory/cli/view/print.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "directory/cli/view/render.h"
+
+#define BAR "##############################"
+#define BAR_WIDTH ((int)sizeof BAR - 1)
+
+static int percent_drawn = -1;
+
+static void text_print(GString *text, const char *ending)
+{
+    printf("%s%s", text->str, ending);
+    g_string_free(text, true);
+}
+
+void print_json(const json_t *value)
+{
+    GString *text = g_string_new(NULL);
+    render_json(text, value);
+    text_print(text, "\n");
+}
+
+void print_sentence(const char *pattern, const json_t *object)
+{
+    GString *text = g_string_new(NULL);
+    render_sentence(text, pattern, object);
+    text_print(text, "\n");
+}
+
+void print_grid(const struct grid *grid)
+{
+    GString *text = g_string_new(NULL);
+    grid_render(grid, text);
+    text_print(text, "");
+}
+
+void print_rows(const char *columns, const json_t *rows, const char *if_empty)
+{
+    g_autoptr(Grid) grid = grid_new(columns);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        grid_add(grid, json_array_get(rows, i));
+    print_grid(grid);
+    if (!json_array_size(rows))
+        puts(if_empty);
+}
+
+void print_record(const json_t *object)
+{
+    GString *text = g_string_new(NULL);
+    grid_render_record(object, text);
+    text_print(text, "");
+}
+
+bool print_flush(struct error *error)
+{
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           error_set(error, ERR_INTERNAL, "cannot write standard output: %s", strerror(errno));
+}
+
+void print_note(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *raw = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_autoptr(GString) text = g_string_new(NULL);
+    render_bytes(text, slice_text(raw));
+    fprintf(stderr, "partdir: %s\n", text->str);
+}
+
+void print_progress(const char *label, int64_t done, int64_t total)
+{
+    int percent = total > 0 ? (int)(CLAMP(done, 0, total) * 100 / total) : 0;
+    if (percent == percent_drawn || !isatty(STDERR_FILENO))
+        return;
+    percent_drawn = percent;
+    fprintf(stderr, "\r%s [%-*.*s] %3d%%", label, BAR_WIDTH, percent * BAR_WIDTH / 100, BAR, percent);
+}
+
+void print_progress_end(void)
+{
+    if (percent_drawn >= 0)
+        fputs("\r\033[K", stderr);
+    percent_drawn = -1;
+}

@@ -1,0 +1,22 @@
+/* Results go to standard output; notes and progress go to standard error. */
+#pragma once
+
+#include "directory/cli/view/grid.h"
+
+void print_json(const json_t *value);
+/* A line, as render_sentence() fills it. */
+void print_sentence(const char *pattern, const json_t *object);
+void print_grid(const struct grid *grid);
+/* An array as a grid, or the line `if_empty`. */
+void print_rows(const char *columns, const json_t *rows, const char *if_empty);
+void print_record(const json_t *object);
+
+/* Fails if anything written to standard output so far was lost. */
+bool print_flush(struct error *error);
+
+/* A line that may hold users' bytes. */
+__attribute__((format(printf, 1, 2))) void print_note(const char *format, ...);
+
+/* Draws or redraws a bar, if standard error is a terminal. */
+void print_progress(const char *label, int64_t done, int64_t total);
+void print_progress_end(void);

@@ -20,23 +20,11 @@ json_t *json_read_object(struct slice text, struct error *error)
     return NULL;
 }
 
-static bool listed(const char *list, const char *name)
-{
-    size_t len = strlen(name);
-    while (*list) {
-        size_t word = strcspn(list, ",");
-        if (word == len && memcmp(list, name, len) == 0)
-            return true;
-        list += word + strspn(list + word, ", ");
-    }
-    return false;
-}
-
 bool json_only_fields(json_t *object, const char *known, struct error *error)
 {
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
         const char *name = json_object_iter_key(at);
-        if (!listed(known, name))
+        if (!name_is_listed(known, name))
             return error_set(error, ERR_BAD_REQUEST, "unknown field %s; the fields here are: %s",
                              quote(slice_text(name)).text, known);
     }

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <jansson.h>
 
+#include "common/json/words.h"
 #include "router/map/key.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)

@@ -1,0 +1,89 @@
+/* Answering a request, at once or from another thread. */
+#include "common/server/exchange.h"
+#include "common/telemetry/log.h"
+
+const char *request_header(const struct request *request, const char *name)
+{
+    return MHD_lookup_connection_value(exchange_of(request)->connection, MHD_HEADER_KIND, name);
+}
+
+struct address request_client(const struct request *request)
+{
+    return address_of_socket(
+        MHD_get_connection_info(exchange_of(request)->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+            ->client_addr);
+}
+
+void request_defer(struct request *request)
+{
+    struct exchange *exchange = exchange_of(request);
+    if (exchange->deferred)
+        return;
+    exchange->deferred = true;
+    MHD_suspend_connection(exchange->connection);
+}
+
+void request_set_header(struct request *request, const char *name, const char *value)
+{
+    struct exchange *exchange = exchange_of(request);
+    exchange->header_name = name;
+    g_strlcpy(exchange->header_value, value, sizeof exchange->header_value);
+}
+
+void exchange_answer(struct exchange *exchange, unsigned status, const char *type,
+                     struct MHD_Response *response)
+{
+    exchange->status = status;
+    exchange->response = response;
+    if (response) {
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+        if (exchange->header_name)
+            MHD_add_response_header(response, exchange->header_name, exchange->header_value);
+    }
+    if (exchange->deferred)
+        MHD_resume_connection(exchange->connection);
+}
+
+bool request_reply(struct request *request, unsigned status, const char *type, struct buf *body)
+{
+    buf_add_byte(body, '\n');
+    struct MHD_Response *response =
+        body->failed ? NULL : MHD_create_response_from_buffer_with_free_callback(body->len, body->data, free);
+    if (response)
+        *body = (struct buf){0};
+    exchange_answer(exchange_of(request), status, type, response);
+    return true;
+}
+
+bool request_reply_json(struct request *request, unsigned status, json_t *body)
+{
+    AUTO_BUF text = {0};
+    json_add(&text, body);
+    json_decref(body);
+    return request_reply(request, status, TYPE_JSON, &text);
+}
+
+void request_fail(struct request *request, const struct error *error)
+{
+    unsigned status = error_status(error->code);
+    if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        request_set_header(request, MHD_HTTP_HEADER_RETRY_AFTER, "1");
+    if (status == MHD_HTTP_UNAUTHORIZED)
+        request_set_header(request, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    if (status == MHD_HTTP_INTERNAL_SERVER_ERROR)
+        log_error("a request failed: %s", error->message);
+    AUTO_BUF body = {0};
+    buf_add_text(&body, "{\"error\":{\"code\":");
+    json_add_text(&body, error_name(error->code));
+    buf_add_text(&body, ",\"message\":");
+    json_add_text(&body, error->message);
+    buf_add_text(&body, "}}");
+    request_reply(request, status, TYPE_JSON, &body);
+}
+
+void request_run(struct request *request, request_handler *handle)
+{
+    struct error error;
+    if (!handle(request, &error))
+        request_fail(request, &error);
+}

@@ -1,0 +1,267 @@
+#include "router/codec/change.h"
+
+#include <stdlib.h>
+
+#include "router/map/edit.h"
+
+/* Stored: never renumber. Each record is its kind, an agent slot or table id, then its own fields. */
+enum record {
+    RECORD_AGENT = 1,
+    RECORD_FORGET_AGENT = 2,
+    RECORD_TABLE = 3,
+    RECORD_DROP_TABLE = 4,
+    RECORD_NEXT_TABLE = 5,
+    RECORD_PARTITION = 6,
+    RECORD_DROP_PARTITION = 7,
+    RECORD_SPANS = 8,
+    RECORD_MOVE_SPANS = 9,
+    RECORD_MOVE_PINS = 10,
+    RECORD_PINS = 11,
+    RECORD_ASSIGN_CURSOR = 12,
+};
+
+static void record_begin(struct buf *out, enum record kind, uint32_t subject)
+{
+    wire_put_number(out, kind);
+    wire_put_number(out, subject);
+}
+
+void change_agent(struct buf *out, uint16_t slot, const struct agent *agent)
+{
+    AUTO_BUF encoded = {0};
+    agent_put(&encoded, agent);
+    record_begin(out, RECORD_AGENT, slot);
+    wire_put_bytes(out, buf_slice(&encoded));
+    out->failed |= encoded.failed;
+}
+
+static bool apply_agent(struct edit *edit, struct wire *in, uint16_t slot)
+{
+    const struct agent *agent = roster_intern(edit->map->roster, wire_bytes(in, SIZE_MAX), edit->error);
+    return agent && edit_agent(edit, slot, agent);
+}
+
+void change_forget_agent(struct buf *out, uint16_t slot)
+{
+    record_begin(out, RECORD_FORGET_AGENT, slot);
+}
+
+void change_table(struct buf *out, uint32_t table, const struct definition *def, uint32_t next_partition)
+{
+    record_begin(out, RECORD_TABLE, table);
+    wire_put_text(out, def->name);
+    wire_put_number(out, def->scheme);
+    wire_put_number(out, def->hash);
+    wire_put_number(out, def->key_type);
+    wire_put_number(out, def->assign);
+    wire_put_number(out, def->store);
+    wire_put_number(out, def->replicas);
+    wire_put_word(out, def->digest);
+    wire_put_number(out, next_partition);
+}
+
+static bool apply_table(struct edit *edit, struct wire *in, uint32_t id)
+{
+    struct definition def = {0};
+    struct slice name = wire_bytes(in, NAME_MAX_LEN);
+    memcpy(def.name, name.data, name.len);
+    def.scheme = wire_number(in, SCHEME_COUNT - 1);
+    def.hash = wire_number(in, HASH_KIND_COUNT - 1);
+    def.key_type = wire_number(in, KEY_TYPE_COUNT - 1);
+    def.assign = wire_number(in, ASSIGN_COUNT - 1);
+    def.store = wire_number(in, STORE_COUNT - 1);
+    def.replicas = wire_number(in, FOLLOWERS_MAX + 1);
+    def.digest = wire_word(in);
+    uint32_t next_partition = wire_number(in, PARTITION_ID_MAX + 1);
+    return !in->failed && name_check("table name", name, edit->error) &&
+           edit_add_table(edit, id, &def, next_partition);
+}
+
+void change_drop_table(struct buf *out, uint32_t table)
+{
+    record_begin(out, RECORD_DROP_TABLE, table);
+}
+
+void change_next_table(struct buf *out, uint32_t table)
+{
+    record_begin(out, RECORD_NEXT_TABLE, table);
+}
+
+void change_partition(struct buf *out, uint32_t table, const struct partition *partition)
+{
+    record_begin(out, RECORD_PARTITION, table);
+    wire_put_number(out, partition->id);
+    wire_put_number(out, partition->epoch);
+    wire_put_number(out, partition->leader_epoch);
+    wire_put_number(out, partition->leader);
+    wire_put_number(out, partition->follower_count);
+    for (size_t i = 0; i < partition->follower_count; i++)
+        wire_put_number(out, partition->followers[i]);
+}
+
+static bool apply_partition(struct edit *edit, struct wire *in, struct table *table)
+{
+    struct partition partition = {.id = wire_number(in, PARTITION_ID_MAX)};
+    partition.epoch = wire_number(in, edit->map->mark.version);
+    partition.leader_epoch = wire_number(in, partition.epoch);
+    partition.leader = wire_number(in, AGENTS_MAX);
+    partition.follower_count = wire_number(in, FOLLOWERS_MAX);
+    for (size_t i = 0; i < partition.follower_count; i++)
+        partition.followers[i] = wire_number(in, AGENTS_MAX);
+    return !in->failed && edit_partition(edit, table, &partition);
+}
+
+void change_drop_partition(struct buf *out, uint32_t table, uint32_t partition)
+{
+    record_begin(out, RECORD_DROP_PARTITION, table);
+    wire_put_number(out, partition);
+}
+
+void change_spans(struct buf *out, uint32_t table, const struct span *list, uint32_t count)
+{
+    record_begin(out, RECORD_SPANS, table);
+    wire_put_number(out, count);
+    for (size_t i = 0; i < count; i++) {
+        wire_put_bytes(out, list[i].from);
+        wire_put_number(out, list[i].partition);
+    }
+}
+
+static bool apply_spans(struct edit *edit, struct wire *in, struct table *table)
+{
+    uint32_t count = wire_number(in, in->rest.len < SPANS_MAX ? in->rest.len : SPANS_MAX);
+    struct span *list = calloc(count + 1, sizeof *list);
+    if (!list)
+        return error_no_memory(edit->error);
+    for (size_t i = 0; i < count; i++) {
+        list[i].from = wire_bytes(in, PARTDIR_KEY_MAX);
+        list[i].partition = wire_number(in, PARTITION_ID_MAX);
+    }
+    bool ok = !in->failed && edit_spans(edit, table, list, count);
+    free(list);
+    return ok;
+}
+
+static void record_move(struct buf *out, enum record kind, uint32_t table, uint32_t from, uint32_t to,
+                        struct slice at)
+{
+    record_begin(out, kind, table);
+    wire_put_number(out, from);
+    wire_put_number(out, to);
+    wire_put_bytes(out, at);
+}
+
+void change_move_spans(struct buf *out, uint32_t table, uint32_t from, uint32_t to, struct slice at)
+{
+    record_move(out, RECORD_MOVE_SPANS, table, from, to, at);
+}
+
+void change_move_pins(struct buf *out, uint32_t table, uint32_t from, uint32_t to, struct slice at)
+{
+    record_move(out, RECORD_MOVE_PINS, table, from, to, at);
+}
+
+static bool apply_move(struct edit *edit, struct wire *in, struct table *table, bool spans)
+{
+    uint32_t from = wire_number(in, PARTITION_ID_MAX), to = wire_number(in, PARTITION_ID_MAX);
+    struct slice at = wire_bytes(in, PARTDIR_KEY_MAX);
+    return !in->failed && (spans ? edit_move_spans : edit_move_pins)(edit, table, from, to, at);
+}
+
+void change_pins_header(struct buf *out, uint32_t table, uint64_t expected, size_t size)
+{
+    record_begin(out, RECORD_PINS, table);
+    wire_put_number(out, expected);
+    wire_put_number(out, size);
+}
+
+void change_pin(struct buf *out, uint32_t table, struct slice stored, uint32_t partition)
+{
+    struct pin pin = {stored, partition};
+    change_pins_header(out, table, 0, pin_size(&pin));
+    pin_put(out, &pin);
+}
+
+static bool apply_pins(struct edit *edit, struct wire *in, struct table *table)
+{
+    uint64_t expected = wire_number(in, PINS_MAX);
+    struct slice entries = wire_bytes(in, SIZE_MAX);
+    return !in->failed && pins_reserve(&table->pins, expected, edit->error) &&
+           edit_pins(edit, table, entries);
+}
+
+void change_assign_cursor(struct buf *out, uint32_t table, uint32_t partition)
+{
+    record_begin(out, RECORD_ASSIGN_CURSOR, table);
+    wire_put_number(out, partition);
+}
+
+static bool apply_to_table(struct edit *edit, struct wire *in, enum record kind, struct table *table)
+{
+    switch (kind) {
+    case RECORD_PARTITION:
+        return apply_partition(edit, in, table);
+    case RECORD_DROP_PARTITION:
+        return edit_drop_partition(edit, table, wire_number(in, PARTITION_ID_MAX));
+    case RECORD_SPANS:
+        return apply_spans(edit, in, table);
+    case RECORD_MOVE_SPANS:
+    case RECORD_MOVE_PINS:
+        return apply_move(edit, in, table, kind == RECORD_MOVE_SPANS);
+    case RECORD_PINS:
+        return apply_pins(edit, in, table);
+    case RECORD_ASSIGN_CURSOR:
+        table->assign_cursor = wire_number(in, PARTITION_ID_MAX + 1);
+        return true;
+    default:
+        return wire_fail(in);
+    }
+}
+
+static bool apply_record(struct edit *edit, struct wire *in)
+{
+    enum record kind = wire_number(in, UINT8_MAX);
+    uint32_t subject = wire_number(in, kind <= RECORD_FORGET_AGENT ? AGENTS_MAX - 1 : TABLE_ID_MAX);
+    if (in->failed)
+        return false;
+    switch (kind) {
+    case RECORD_AGENT:
+        return apply_agent(edit, in, subject);
+    case RECORD_FORGET_AGENT:
+        return edit_agent(edit, subject, NULL);
+    case RECORD_TABLE:
+        return apply_table(edit, in, subject);
+    case RECORD_DROP_TABLE:
+        return edit_drop_table(edit, subject);
+    case RECORD_NEXT_TABLE:
+        if (subject > edit->map->next_table)
+            edit->map->next_table = subject;
+        return true;
+    default: {
+        struct table *table = edit_table(edit, subject);
+        return table && apply_to_table(edit, in, kind, table);
+    }
+    }
+}
+
+bool change_apply(struct map *draft, struct slice change, bool loading, struct error *error)
+{
+    struct edit edit = {draft, loading, error};
+    struct wire in = {change};
+    uint32_t id = draft->next_table;
+    bool ok = true;
+    while (ok && in.rest.len)
+        ok = apply_record(&edit, &in);
+    if (in.failed)
+        return error_set(error, ERR_CORRUPT, "a change is malformed, or from a newer release");
+    for (const struct table *table; ok && (table = paged_next(draft->tables, &id)); id++)
+        if (scheme_has_positions(table->def.scheme) && !table->spans)
+            return error_set(error, ERR_CORRUPT, "table %s has no spans", table->def.name);
+    return ok;
+}
+
+struct mark change_mark(struct mark previous, uint64_t nonce, struct slice change)
+{
+    return (struct mark){previous.cluster, previous.version + 1,
+                         XXH3_64bits_withSeed(change.data, change.len, previous.hash ^ nonce)};
+}

@@ -1,0 +1,29 @@
+/* A change is a list of records, one per edit. It names no version, so a large one can be stored before
+ * its place in the log is known. A snapshot is the same records, applied to an empty map. */
+#pragma once
+
+#include "router/map/map.h"
+
+void change_agent(struct buf *out, uint16_t slot, const struct agent *agent);
+void change_forget_agent(struct buf *out, uint16_t slot);
+/* Its partitions and then its spans must follow, in the same change. */
+void change_table(struct buf *out, uint32_t table, const struct definition *def, uint32_t next_partition);
+void change_drop_table(struct buf *out, uint32_t table);
+void change_next_table(struct buf *out, uint32_t table);
+/* Uses the id and the copies; the epochs count only in a snapshot. */
+void change_partition(struct buf *out, uint32_t table, const struct partition *partition);
+void change_drop_partition(struct buf *out, uint32_t table, uint32_t partition);
+void change_spans(struct buf *out, uint32_t table, const struct span *list, uint32_t count);
+void change_move_spans(struct buf *out, uint32_t table, uint32_t from, uint32_t to, struct slice at);
+void change_move_pins(struct buf *out, uint32_t table, uint32_t from, uint32_t to, struct slice at);
+/* Append `size` bytes of entries next. `expected` is how many pins the table will have, or 0. */
+void change_pins_header(struct buf *out, uint32_t table, uint64_t expected, size_t size);
+/* PARTDIR_NO_PARTITION unpins. */
+void change_pin(struct buf *out, uint32_t table, struct slice stored, uint32_t partition);
+void change_assign_cursor(struct buf *out, uint32_t table, uint32_t partition);
+
+/* Applies a change to a draft whose version is already set. After a failure, release the draft. */
+bool change_apply(struct map *draft, struct slice change, bool loading, struct error *error);
+
+/* The mark that follows `previous`. The nonce tells equal changes by different writers apart. */
+struct mark change_mark(struct mark previous, uint64_t nonce, struct slice change);

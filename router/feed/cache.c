@@ -1,0 +1,88 @@
+#include "router/feed/cache.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "router/codec/snapshot.h"
+
+#define READ_BYTES (512 * 1024)
+
+static bool failed(struct error *error, const char *path)
+{
+    return error_set(error, ERR_UNAVAILABLE, "cache file %s: %m", path);
+}
+
+struct map *cache_load(const char *path, struct roster *roster, struct error *error)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        failed(error, path);
+        return NULL;
+    }
+    struct snapshot_reader reader = {roster};
+    AUTO_BUF chunk = {0};
+    AUTO_BUF pending = {0};
+    bool ok = buf_reserve(&chunk, READ_BYTES) || error_no_memory(error);
+    for (ssize_t len = 0; ok && (len = read(file, chunk.data, READ_BYTES));)
+        ok = len > 0 ? frames_feed(&pending, slice_of(chunk.data, (size_t)len), snapshot_read, &reader, error)
+                     : errno == EINTR || error_set(error, ERR_UNAVAILABLE, "%m");
+    close(file);
+    if (ok && !reader.complete)
+        ok = error_set(error, ERR_CORRUPT, "it is cut short");
+    if (!ok)
+        error_prefix(error, "cache file %s", path);
+    return snapshot_finish(&reader);
+}
+
+static bool write_snapshot(int file, const struct map *map)
+{
+    struct snapshot_writer writer = {map};
+    AUTO_BUF frame = {0};
+    for (; snapshot_write(&writer, &frame); frame.len = 0) {
+        if (frame.failed) {
+            errno = ENOMEM;
+            return false;
+        }
+        for (size_t done = 0; done < frame.len;) {
+            ssize_t len = write(file, frame.data + done, frame.len - done);
+            if (len < 0 && errno != EINTR)
+                return false;
+            done += len > 0 ? (size_t)len : 0;
+        }
+    }
+    return fsync(file) == 0;
+}
+
+/* The last holder of the lock may have renamed the file that we opened. */
+static bool claim(int file, const char *path)
+{
+    struct stat opened, named;
+    return flock(file, LOCK_EX | LOCK_NB) == 0 && fstat(file, &opened) == 0 && stat(path, &named) == 0 &&
+           opened.st_ino == named.st_ino;
+}
+
+bool cache_save(const char *path, const struct map *map, struct error *error)
+{
+    /* A fixed name, so that crashes cannot pile up temporary files. */
+    AUTO_BUF name = {0};
+    buf_printf(&name, "%s.new", path);
+    const char *temporary = buf_text(&name);
+    if (name.failed)
+        return error_no_memory(error);
+    int file = open(temporary, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (file < 0)
+        return failed(error, path);
+
+    bool ok = claim(file, temporary) ||
+              error_set(error, ERR_CONFLICT, "cache file %s: another process is writing it", path);
+    if (ok && (ftruncate(file, 0) != 0 || !write_snapshot(file, map) || rename(temporary, path) != 0)) {
+        ok = failed(error, path);
+        unlink(temporary);
+    }
+    close(file);
+    return ok;
+}

@@ -1,0 +1,102 @@
+/* Table handles and routing. */
+#include <search.h>
+#include <stdlib.h>
+
+#include "router/feed/router.h"
+
+static int handle_compare(const void *a, const void *b)
+{
+    uint32_t x = ((const struct partdir_table *)a)->id, y = ((const struct partdir_table *)b)->id;
+    return (x > y) - (x < y);
+}
+
+enum partdir_status partdir_table(struct partdir_router *router, const char *name, struct partdir_table **out)
+{
+    if (!router || !name || !out)
+        return PARTDIR_INVALID;
+    *out = NULL;
+    AUTO_MAP map = cell_acquire(&router->cell);
+    const struct table *table = map ? map_table(map, slice_text(name)) : NULL;
+    if (!table)
+        return map ? PARTDIR_NOT_FOUND : PARTDIR_FORKED;
+    struct partdir_table *handle = malloc(sizeof *handle);
+    if (!handle)
+        return PARTDIR_NO_MEMORY;
+    *handle = (struct partdir_table){router, table->id};
+    pthread_mutex_lock(&router->lock);
+    struct partdir_table **kept = tsearch(handle, &router->handles, handle_compare);
+    *out = kept ? *kept : NULL;
+    pthread_mutex_unlock(&router->lock);
+    if (*out != handle)
+        free(handle);
+    return *out ? PARTDIR_OK : PARTDIR_NO_MEMORY;
+}
+
+/* Enters the cell whatever the result. */
+static inline enum partdir_status enter(const struct partdir_table *handle, const struct map **map,
+                                        const struct table **table)
+{
+    *map = cell_enter(&handle->router->cell);
+    *table = *map ? map_table_by_id(*map, handle->id) : NULL;
+    return *table ? PARTDIR_OK : *map ? PARTDIR_DROPPED : PARTDIR_FORKED;
+}
+
+static inline void route_fill(const struct partdir_table *handle, const struct map *map,
+                              const struct table *table, struct placement placement,
+                              struct partdir_route *out)
+{
+    const struct partition *partition =
+        placement.status == PARTDIR_OK ? table_partition(table, placement.partition) : NULL;
+    out->owner = partition ? &map_leader(map, partition)->owner : NULL;
+    out->epoch = partition ? partition->epoch : 0;
+    out->version = map ? map->mark.version : 0;
+    out->partition = placement.partition;
+    out->status = placement.status;
+    out->pinned = placement.pinned;
+    out->stale = atomic_load_explicit(&handle->router->stale, memory_order_relaxed);
+}
+
+enum partdir_status partdir_route(const struct partdir_table *table, const void *key, size_t key_len,
+                                  struct partdir_route *out)
+{
+    const struct map *map;
+    const struct table *current;
+    struct placement placement = {PARTDIR_NO_PARTITION, enter(table, &map, &current)};
+    if (current)
+        placement = table_place(current, slice_of(key, key_len));
+    route_fill(table, map, current, placement, out);
+    cell_leave();
+    return placement.status;
+}
+
+enum partdir_status partdir_route_batch(const struct partdir_table *table, const struct partdir_key *keys,
+                                        size_t count, struct partdir_route *out)
+{
+    const struct map *map;
+    const struct table *current;
+    const struct placement failure = {PARTDIR_NO_PARTITION, enter(table, &map, &current)};
+    for (size_t done = 0; done < count; done += PLACE_BATCH) {
+        struct placement placements[PLACE_BATCH];
+        size_t group = count - done < PLACE_BATCH ? count - done : PLACE_BATCH;
+        if (current)
+            table_place_batch(current, keys + done, group, placements);
+        for (size_t i = 0; i < group; i++)
+            route_fill(table, map, current, current ? placements[i] : failure, &out[done + i]);
+    }
+    cell_leave();
+    return failure.status;
+}
+
+enum partdir_status partdir_followers(const struct partdir_table *table, uint32_t partition,
+                                      const struct partdir_owner **out, size_t capacity, size_t *count)
+{
+    const struct map *map;
+    const struct table *current;
+    enum partdir_status status = enter(table, &map, &current);
+    const struct partition *found = current ? table_partition(current, partition) : NULL;
+    *count = found ? found->follower_count : 0;
+    for (size_t i = 0; found && i < found->follower_count && i < capacity; i++)
+        out[i] = &map_agent(map, found->followers[i])->owner;
+    cell_leave();
+    return current && !found ? PARTDIR_NOT_FOUND : status;
+}

@@ -1,0 +1,80 @@
+/* A router's state, shared by the files that implement partdir.h. It runs two threads: the feed applies
+ * changes and runs callbacks, and the keeper does what must go on while a callback blocks. */
+#pragma once
+
+#include <pthread.h>
+
+#include "router/http/client.h"
+#include "router/map/cell.h"
+
+#define FEED_SOCKETS 4 /* curl may try two address families at once */
+
+struct partdir_table {
+    struct partdir_router *router;
+    uint32_t id;
+};
+
+struct watcher {
+    _Atomic(struct watcher *) next;
+    unsigned kinds;
+    char *agent;
+    partdir_callback *callback;
+    void *context;
+    const struct map *seen; /* the rest belongs to the feed thread */
+    bool told_stale;
+};
+
+struct partdir_router {
+    struct cell cell;  /* empty in a forked child, which so costs partdir_route() no test of its own */
+    atomic_bool stale; /* a flag, because reading the clock would double the cost of a route */
+
+    struct url_list directories;
+    char *token;
+    char *cache_file;
+    uint32_t stale_after_ms;
+    struct roster *roster;
+
+    pthread_t feed;
+    pthread_t keeper;
+    bool feed_running;
+    bool keeper_running;
+    CURLM *multi;
+    atomic_bool stopping;
+    atomic_int sockets[FEED_SOCKETS]; /* each plus one, so that a forked child can close them */
+    _Atomic(struct watcher *) watchers;
+    _Atomic int64_t loading_ms; /* when bytes of a map last arrived */
+
+    pthread_mutex_t lock; /* guards the fields below */
+    pthread_cond_t changed;
+    pthread_cond_t keeper_wake;
+    void *handles;        /* a tsearch() tree of struct partdir_table */
+    int64_t confirmed_ms; /* when a fresh directory last had nothing newer; 0 if never */
+    bool answered;        /* some directory has brought the map up to its own */
+    bool refused;         /* every directory has failed in turn */
+    struct error problem; /* the last reason for that */
+    struct error cache_problem;
+    uint64_t cached_version;
+
+    struct map *parked; /* the map of a forked child, until partdir_after_fork() */
+    struct partdir_router *next_open;
+};
+
+/* Their threads' bodies, in feed.c and keeper.c. */
+void *feed_run(void *router);
+void *keeper_run(void *router);
+
+/* Sets the stale flag from the clock. Hold the lock. */
+void router_judge(struct partdir_router *router);
+
+/* Brings every callback up to date. Feed thread only. */
+void watchers_notify(struct partdir_router *router);
+void watchers_free(struct partdir_router *router);
+
+/* Open routers are listed so that fork() can stop them from routing in the child. */
+void fork_track(struct partdir_router *router);
+void fork_forget(struct partdir_router *router);
+
+static inline bool router_forked(const struct partdir_router *router)
+{
+    return !atomic_load(&router->cell.current);
+}

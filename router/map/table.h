@@ -1,0 +1,85 @@
+/* One version of a table, and the rule that turns a key into its partition. */
+#pragma once
+
+#include "router/map/agent.h"
+#include "router/map/pins.h"
+#include "router/map/spans.h"
+
+#define PARTITIONS_MAX 1000000
+#define PARTITION_ID_MAX (100 * PARTITIONS_MAX)
+#define FOLLOWERS_MAX 8
+
+enum scheme { SCHEME_HASH, SCHEME_MODULO, SCHEME_RANGE, SCHEME_LIST, SCHEME_DIRECTORY, SCHEME_COUNT };
+extern const char *const scheme_names[SCHEME_COUNT];
+
+enum assign { ASSIGN_LEAST_LOADED, ASSIGN_ROUND_ROBIN, ASSIGN_RANDOM, ASSIGN_COUNT };
+extern const char *const assign_names[ASSIGN_COUNT];
+
+/* Agents are named by their slots in the map. */
+struct partition {
+    struct shared shared;
+    uint64_t epoch; /* the version that last changed its leader or its keys */
+    uint16_t leader;
+    uint16_t follower_count;
+    uint32_t id;
+    uint64_t leader_epoch; /* the version that last changed its leader */
+    uint32_t pin_count;
+    uint32_t span_count;
+    uint16_t followers[FOLLOWERS_MAX];
+};
+
+/* What never changes after a table is created. */
+struct definition {
+    enum scheme scheme;
+    enum hash_kind hash;
+    enum key_type key_type;
+    enum assign assign;
+    enum store store;
+    uint32_t replicas;
+    uint64_t digest; /* of the whole request, splits and lists too, to know it when it comes again */
+    char name[NAME_MAX_LEN + 1];
+};
+
+struct table {
+    struct shared shared;
+    struct spans *spans; /* a list table's default partition is one span; a directory table has none */
+    struct paged *partitions;
+    struct pins pins;
+    struct definition def;
+    uint32_t id; /* never used again, so a handle cannot outlive a drop */
+    uint32_t partition_count;
+    uint32_t next_partition;
+    uint32_t assign_cursor;
+};
+
+struct placement {
+    uint32_t partition; /* or PARTDIR_NO_PARTITION */
+    uint8_t status;     /* PARTDIR_OK, PARTDIR_UNMAPPED or PARTDIR_BAD_KEY */
+    bool pinned;
+    uint16_t stamp;
+};
+
+static inline const struct partition *table_partition(const struct table *table, uint32_t id)
+{
+    return paged_get(table->partitions, id);
+}
+
+/* Whether every key has a position, rather than only the pinned ones a partition. */
+static inline bool scheme_has_positions(enum scheme scheme)
+{
+    return scheme <= SCHEME_RANGE;
+}
+
+/* Where a stored key stands among the bounds. Borrows from stored or room. */
+struct slice table_position(const struct table *table, struct slice stored, uint8_t room[static 8]);
+
+/* The partition that a stored key has when it has no pin; or PARTDIR_NO_PARTITION. */
+uint32_t table_scheme_partition(const struct table *table, struct slice stored);
+
+struct placement table_place_stored(const struct table *table, struct slice stored);
+struct placement table_place(const struct table *table, struct slice text);
+
+#define PLACE_BATCH 32
+/* Places up to PLACE_BATCH keys. */
+void table_place_batch(const struct table *table, const struct partdir_key *keys, size_t count,
+                       struct placement *out);

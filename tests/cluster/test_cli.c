@@ -1,4 +1,6 @@
 /* The partdir command and the examples, against a real cluster. */
+#include <microhttpd.h>
+#include <netinet/in.h>
 #include <signal.h>
 
 #include "tests/support/program.h"
@@ -230,6 +232,50 @@ static void test_change_with_unknown_outcome_is_not_resent(void **state)
     REQUIRE_SHAPE(rest_ok(scene->api, "GET /v1/tables/h"), "{'partitions':3}");
 }
 
+/* No operation on a `none` store lasts the 30 s that end in a 202, so a script stands in for the directory.
+ */
+static enum MHD_Result on_scripted_request(void *script, struct MHD_Connection *connection,
+                                           const char *url G_GNUC_UNUSED, const char *method G_GNUC_UNUSED,
+                                           const char *version G_GNUC_UNUSED, const char *body G_GNUC_UNUSED,
+                                           size_t *body_len G_GNUC_UNUSED, void **request G_GNUC_UNUSED)
+{
+    const char ***next = script;
+    if (!**next)
+        return MHD_NO;
+    char *json;
+    unsigned status = strtoul(*(*next)++, &json, 10);
+    json = g_strdelimit(g_strdup(json), "'", '"');
+    struct MHD_Response *reply = MHD_create_response_from_buffer(strlen(json), json, MHD_RESPMEM_MUST_FREE);
+    enum MHD_Result result = MHD_queue_response(connection, status, reply);
+    MHD_destroy_response(reply);
+    return result;
+}
+
+static void test_long_operation_is_followed_to_its_end(void **state)
+{
+    static const char *script[] = {
+        "202 {'operation':9}",
+        "200 {'state':'running','steps_done':1,'steps_total':2}",
+        "200 {'id':9,'kind':'unpin','state':'done','version':44}",
+        "202 {'operation':10}",
+        "200 {'id':10,'state':'failed','error':'a2 is down','steps_done':1,'steps_total':2}",
+        "202 {'operation':11}",
+        NULL};
+    static const char **next = script;
+    struct scene *scene = scene_empty(state);
+    struct sockaddr_in loopback = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct MHD_Daemon *server =
+        MHD_start_daemon(MHD_USE_INTERNAL_POLLING_THREAD, 0, NULL, NULL, on_scripted_request, &next,
+                         MHD_OPTION_SOCK_ADDR, &loopback, MHD_OPTION_END);
+    REQUIRE(server);
+    scene_defer(scene, (GDestroyNotify)MHD_stop_daemon, server);
+    const char *unpin = textf("partdir unpin t k --directory 127.0.0.1:%u",
+                              MHD_get_daemon_info(server, MHD_DAEMON_INFO_BIND_PORT)->port);
+    REQUIRE_TEXT(OK(ON_TERMINAL("%s"), unpin), " 50%%\r\033[KOperation 9 (unpin) is done (version 44).");
+    REFUSED(1, "failed after 1 of 2 steps: a2 is down", "%s", unpin);
+    REFUSED(5, "partdir wait 11", "%s", unpin);
+}
+
 static void test_watch_resumes_without_a_gap(void **state)
 {
     struct scene *scene = scene_with_tenants(state, 1);
@@ -289,6 +335,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         SCENE_TEST(test_export_that_is_cut_off_fails),
         SCENE_TEST(test_failover),
         SCENE_TEST(test_change_with_unknown_outcome_is_not_resent),
+        SCENE_TEST(test_long_operation_is_followed_to_its_end),
         SCENE_TEST(test_watch_resumes_without_a_gap),
         SCENE_TEST(test_token_comes_from_the_environment),
         SCENE_TEST(test_examples_follow_a_move),

@@ -1,0 +1,21 @@
+/* The one load generator, for HTTP and Valkey alike. It runs on the calling thread and keeps one request in
+ * flight on each connection. A reply that is not a success with the expected text fails the run. */
+#pragma once
+
+#include "directory/cli/dev/process.h"
+#include "tests/bench/harness/script.h"
+
+#define LOAD_CLIENTS 64
+
+struct load *load_open(uint16_t port, unsigned connections);
+void load_close(struct load *load);
+
+/* Goes round the script for this long, or through it once if seconds is 0. Gives the replies per second. */
+double load_run(struct load *load, const GArray *script, double seconds);
+/* Goes through the script once, on new connections. Gives the seconds that took. */
+double load_once(uint16_t port, unsigned connections, const GArray *script);
+/* Repeats the script's first request until a server that is starting gives the expected reply. */
+void load_await(uint16_t port, const GArray *script, struct process *server);
+
+/* A blocking socket connected to a loopback port, or -1. */
+int loopback_connect(uint16_t port);

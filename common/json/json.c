@@ -86,6 +86,12 @@ bool json_read_key(json_t *value, enum key_type type, struct buf *scratch, struc
     return !scratch->failed || error_no_memory(error);
 }
 
+bool json_read_stored_key(json_t *value, enum key_type type, struct buf *scratch, struct key_room *room,
+                          struct slice *text, struct slice *stored, struct error *error)
+{
+    return json_read_key(value, type, scratch, text, error) && key_check(type, *text, room, stored, error);
+}
+
 json_t *json_key(struct slice text)
 {
     json_t *string = json_stringn((const char *)text.data, text.len);

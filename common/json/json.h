@@ -24,6 +24,9 @@ bool json_field_int(json_t *object, const char *name, int64_t min, int64_t max, 
  * `text` borrows from value or scratch. */
 bool json_read_key(json_t *value, enum key_type type, struct buf *scratch, struct slice *text,
                    struct error *error);
+/* json_read_key(), then key_check(). */
+bool json_read_stored_key(json_t *value, enum key_type type, struct buf *scratch, struct key_room *room,
+                          struct slice *text, struct slice *stored, struct error *error);
 json_t *json_key(struct slice text);
 
 void json_add(struct buf *out, const json_t *value);

@@ -19,18 +19,6 @@ struct stream {
     bool woken;
 };
 
-GBytes *buf_to_bytes(struct buf *buf)
-{
-    GBytes *bytes = NULL;
-    if (!buf->failed) {
-        /* Pieces may be kept, and are counted by their length, so give back the spare room. */
-        bytes = g_bytes_new_take(g_realloc(buf->data, buf->len), buf->len);
-        buf->data = NULL;
-    }
-    buf_free(buf);
-    return bytes;
-}
-
 void stream_wake(struct stream *stream)
 {
     g_autoptr(GMutexLocker) held = g_mutex_locker_new(&stream->lock);

@@ -1,6 +1,7 @@
 /* Replies of unknown length, made a piece at a time as the client takes them. */
 #pragma once
 
+#include "common/bytes/bytes.h"
 #include "common/server/server.h"
 
 enum stream_step { STREAM_PIECE, STREAM_WAIT, STREAM_END, STREAM_FAILED };
@@ -19,6 +20,3 @@ bool request_stream(struct request *request, const struct stream_source *source,
 
 /* Any thread may call it. A wake that comes before the wait is not lost. */
 void stream_wake(struct stream *stream);
-
-/* Takes the buffer's content; NULL if it failed. */
-GBytes *buf_to_bytes(struct buf *buf);

@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <zookeeper/zookeeper.h>
 
+#include "common/bytes/bytes.h"
 #include "router/base/error.h"
 
 #define ZK_PATH_MAX 160
@@ -85,11 +86,6 @@ static inline bool zk_is_lost(int rc)
 
 /* True for ZOK; otherwise sets an error about `what`. */
 bool zk_ok(int rc, const char *what, struct error *error);
-
-static inline struct slice bytes_slice(GBytes *bytes)
-{
-    return slice_of(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-}
 
 /* Creates the root and the folders under it. With credentials, closes a tree that was made without.
  * It always writes, so reads that follow it are not from a server that lags. */

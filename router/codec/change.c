@@ -168,17 +168,23 @@ static bool apply_move(struct edit *edit, struct wire *in, struct table *table, 
     return !in->failed && (spans ? edit_move_spans : edit_move_pins)(edit, table, from, to, at);
 }
 
-void change_pins_header(struct buf *out, uint32_t table, uint64_t expected, size_t size)
+static void pins_begin(struct buf *out, uint32_t table, uint64_t expected, size_t size)
 {
     record_begin(out, RECORD_PINS, table);
     wire_put_number(out, expected);
     wire_put_number(out, size);
 }
 
+void change_pins(struct buf *out, uint32_t table, uint64_t expected, struct slice entries)
+{
+    pins_begin(out, table, expected, entries.len);
+    buf_add(out, entries.data, entries.len);
+}
+
 void change_pin(struct buf *out, uint32_t table, struct slice stored, uint32_t partition)
 {
     struct pin pin = {stored, partition};
-    change_pins_header(out, table, 0, pin_size(&pin));
+    pins_begin(out, table, 0, pin_size(&pin));
     pin_put(out, &pin);
 }
 

@@ -16,8 +16,8 @@ void change_drop_partition(struct buf *out, uint32_t table, uint32_t partition);
 void change_spans(struct buf *out, uint32_t table, const struct span *list, uint32_t count);
 void change_move_spans(struct buf *out, uint32_t table, uint32_t from, uint32_t to, struct slice at);
 void change_move_pins(struct buf *out, uint32_t table, uint32_t from, uint32_t to, struct slice at);
-/* Append `size` bytes of entries next. `expected` is how many pins the table will have, or 0. */
-void change_pins_header(struct buf *out, uint32_t table, uint64_t expected, size_t size);
+/* `expected` is how many pins the table will have. */
+void change_pins(struct buf *out, uint32_t table, uint64_t expected, struct slice entries);
 /* PARTDIR_NO_PARTITION unpins. */
 void change_pin(struct buf *out, uint32_t table, struct slice stored, uint32_t partition);
 void change_assign_cursor(struct buf *out, uint32_t table, uint32_t partition);

@@ -39,9 +39,7 @@ static void write_records(struct snapshot_writer *writer, struct buf *out)
         writer->stage = SNAPSHOT_PINS;
         writer->shard = 0;
     } else if ((shard = paged_next(table->pins.shards, &writer->shard))) {
-        struct slice entries = shard_entries(shard);
-        change_pins_header(out, table->id, table->pins.count, entries.len);
-        buf_add(out, entries.data, entries.len);
+        change_pins(out, table->id, table->pins.count, shard_entries(shard));
         writer->shard++;
     } else {
         writer->stage = SNAPSHOT_TABLE;

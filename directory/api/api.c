@@ -1,0 +1,155 @@
+#include "directory/api/handlers.h"
+
+#define SMALL_BODY (64 * 1024)
+#define LARGE_BODY (16 * 1024 * 1024)
+#define IMPORT_BODY (1024 * 1024 * 1024)
+#define VERSION_WAIT_MS 5000
+#define TICK_MS 100
+
+enum lane {
+    LANE_SERVER,   /* quick, on the server's own thread */
+    LANE_WORKER,   /* its time grows with the map or the body */
+    LANE_IMPORTER, /* apart, so that imports cannot hold up the rest */
+    LANE_ALWAYS,   /* quick, and needs no map */
+};
+
+#define TABLE "/v1/tables/*"
+#define OPERATING "dry_run, wait"
+
+/* Matched in order, so the lookup comes first. */
+const struct endpoint api_endpoints[] = {
+    {"GET", TABLE "/keys/*", ROLE_READ, key_get, "min_version"},
+    {"POST", TABLE "/lookup", ROLE_READ, keys_lookup, "min_version", LARGE_BODY},
+    {"POST", TABLE "/keys/*", ROLE_WRITE, key_assign, NULL, SMALL_BODY},
+    {"PUT", TABLE "/keys/*", ROLE_WRITE, key_pin, OPERATING, SMALL_BODY},
+    {"DELETE", TABLE "/keys/*", ROLE_WRITE, key_unpin, OPERATING},
+    {"POST", TABLE "/import", ROLE_WRITE, pins_import, "format, key_column, target_column, " OPERATING,
+     IMPORT_BODY, LANE_IMPORTER},
+    {"GET", TABLE "/export", ROLE_READ, pins_export, "format, target, min_version"},
+    {"GET", TABLE "/partitions", ROLE_READ, partitions_get, "min_version", 0, LANE_WORKER},
+    {"POST", TABLE "/partitions/*/move", ROLE_ADMIN, partition_move, OPERATING, SMALL_BODY},
+    {"POST", TABLE "/partitions/*/split", ROLE_ADMIN, partition_split, OPERATING, SMALL_BODY},
+    {"POST", TABLE "/partitions/*/merge", ROLE_ADMIN, partition_merge, OPERATING, SMALL_BODY},
+    {"GET", TABLE, ROLE_READ, table_get, "min_version"},
+    {"PUT", TABLE, ROLE_ADMIN, table_create, NULL, LARGE_BODY, LANE_WORKER},
+    {"DELETE", TABLE, ROLE_ADMIN, table_drop},
+    {"GET", "/v1/tables", ROLE_READ, tables_get, "min_version", 0, LANE_WORKER},
+    {"GET", "/v1/agents", ROLE_READ, agents_get, "min_version", 0, LANE_WORKER},
+    {"DELETE", "/v1/agents/*", ROLE_ADMIN, agent_forget},
+    {"GET", "/v1/operations", ROLE_READ, operations_get, "table, state, limit, min_version", 0, LANE_WORKER},
+    {"GET", "/v1/operations/*", ROLE_READ, operation_get, "min_version", 0, LANE_WORKER},
+    {"DELETE", "/v1/operations/*", ROLE_ADMIN, operation_cancel},
+    {"GET", "/v1/history", ROLE_READ, history_get, "table, key, before, limit, min_version", 0, LANE_WORKER},
+    {"GET", "/v1/watch", ROLE_READ, watch_get, "since"},
+    {"GET", "/v1/feed", ROLE_READ, feed_get, "format, since"},
+    {"GET", "/v1/health", ROLE_NONE, health_get, "min_version"},
+    {"GET", "/", ROLE_NONE, home_get, NULL, 0, LANE_ALWAYS},
+    {0},
+};
+
+struct offloaded {
+    struct request *request;
+    request_handler *handle;
+};
+
+static void offloaded_run(void *context)
+{
+    g_autofree struct offloaded *job = context;
+    request_run(job->request, job->handle);
+}
+
+void api_offload(struct request *request, struct workers *workers, request_handler *handle)
+{
+    struct offloaded *job = g_memdup2(&(struct offloaded){request, handle}, sizeof *job);
+    request_defer(request);
+    if (workers_submit(workers, offloaded_run, job))
+        return;
+    g_free(job);
+    request_fail(request, &(struct error){ERR_OVERLOADED, "too many slow requests are waiting"});
+}
+
+static bool lane_run(struct request *request, struct error *error)
+{
+    const struct endpoint *endpoint = request->endpoint;
+    struct api *api = api_of(request);
+    if (endpoint->lane == LANE_IMPORTER)
+        api_offload(request, api->importers, endpoint->handle);
+    else if (endpoint->lane == LANE_WORKER || request->body.len > SMALL_BODY)
+        api_offload(request, api->workers, endpoint->handle);
+    else
+        return endpoint->handle(request, error);
+    return true;
+}
+
+static bool version_check(struct request *request, struct error *error)
+{
+    uint64_t wanted = 0;
+    if (!request_query_number(request, "min_version", VERSION_MAX, &wanted, error))
+        return false;
+    if (!wanted)
+        return true;
+    uint64_t version = cell_enter(maplog_cell(api_of(request)->log))->mark.version;
+    cell_leave();
+    return version >= wanted ||
+           error_set(error, ERR_BEHIND, "this directory has version %" PRIu64 ", not yet %" PRIu64, version,
+                     wanted);
+}
+
+static bool version_poll(void *context, bool expired)
+{
+    struct request *request = context;
+    struct error error;
+    if (version_check(request, &error))
+        request_run(request, lane_run);
+    else if (expired)
+        request_fail(request, &error);
+    else
+        return false;
+    return true;
+}
+
+bool api_dispatch(struct request *request, struct error *error)
+{
+    struct api *api = api_of(request);
+    if (request->endpoint->lane != LANE_ALWAYS && !maplog_is_ready(api->log, error))
+        return false;
+    if (version_check(request, error))
+        return lane_run(request, error);
+    if (error->code != ERR_BEHIND)
+        return false;
+    request_defer(request);
+    waiters_add(&api->waiters, version_poll, request, VERSION_WAIT_MS);
+    return true;
+}
+
+bool request_id(const struct request *request, size_t index, const char *what, uint64_t *out,
+                struct error *error)
+{
+    return number_parse(request->args[index], INT64_MAX, out) ||
+           error_set(error, ERR_BAD_REQUEST, "%s id %s is not a whole number", what,
+                     quote(request->args[index]).text);
+}
+
+static void on_version(const struct map *before, const struct map *after, const struct change_frame *frame,
+                       GBytes *change, void *context)
+{
+    struct api *api = context;
+    hub_publish(&api->hub, before, after, frame, change);
+    waiters_poke(&api->waiters);
+}
+
+static void tick(void *context)
+{
+    struct api *api = context;
+    hub_tick(&api->hub, maplog_is_stale(api->log));
+    waiters_poke(&api->waiters);
+}
+
+void api_start(struct api *api, const struct zk_options *options)
+{
+    hub_init(&api->hub);
+    api->workers = workers_new(4, 1024);
+    api->importers = workers_new(2, 64);
+    api->log = maplog_start(options, on_version, api);
+    loop_every(TICK_MS, tick, api);
+}

@@ -1,0 +1,263 @@
+/* Requests that change the map: each becomes a proposal, and is answered when that has ended. */
+#include <netinet/in.h>
+
+#include "directory/api/handlers.h"
+#include "directory/ops/commands.h"
+#include "directory/ops/spec.h"
+#include "directory/warden/warden.h"
+
+#define OPERATION_WAIT_MS 30000
+
+struct job;
+typedef bool job_reply(struct job *job, const struct map *map, struct error *error);
+
+struct job {
+    struct proposal proposal;
+    struct request *request;
+    job_reply *reply;
+    bool wait;
+    char client[INET6_ADDRSTRLEN];
+    struct table_spec *spec;
+};
+
+static void job_free(struct job *job)
+{
+    json_decref(job->proposal.command.body);
+    json_decref(job->proposal.outcome.preview);
+    if (job->spec)
+        spec_clear(job->spec);
+    g_free(job->spec);
+    g_free(job);
+}
+
+bool accepted_reply(struct request *request, uint64_t operation)
+{
+    return request_reply_json(request, 202, json_pack("{s:I}", "operation", (json_int_t)operation));
+}
+
+static void job_finish(struct job *job, const struct map *map, const struct error *failure)
+{
+    struct error error;
+    if (failure || !job->reply(job, map, &error))
+        request_fail(job->request, failure ? failure : &error);
+    job_free(job);
+}
+
+static bool reply_accepted(struct job *job, const struct map *map, struct error *error)
+{
+    (void)map, (void)error;
+    return accepted_reply(job->request, job->proposal.outcome.operation);
+}
+
+static bool reply_preview(struct job *job, const struct map *map, struct error *error)
+{
+    (void)error;
+    json_t *steps = job->proposal.outcome.preview;
+    return request_reply_json(job->request, 200,
+                              json_pack("{s:b,s:I,s:o}", "dry_run", true, "version",
+                                        (json_int_t)map->mark.version, "steps",
+                                        steps ? json_incref(steps) : json_array()));
+}
+
+static bool operation_poll(void *context, bool expired)
+{
+    struct job *job = context;
+    bool running;
+    g_autoptr(json_t) operation =
+        maplog_operation(api_of(job->request)->log, job->proposal.outcome.operation, &running);
+    if (running && !expired)
+        return false;
+    AUTO_MAP map = request_map(job->request);
+    const char *state = json_string_value(json_object_get(operation, "state"));
+    const char *why = json_string_value(json_object_get(operation, "error"));
+    struct error error;
+    bool ok = running || !state || strcmp(state, "done") == 0 ||
+              error_set(&error, ERR_CONFLICT, "operation %" PRIu64 " %s: %s", job->proposal.outcome.operation,
+                        state, why ? why : "by request");
+    if (running || !state)
+        job->reply = reply_accepted;
+    job_finish(job, map, ok ? NULL : &error);
+    return true;
+}
+
+static void job_done(struct proposal *proposal, const struct map *map, const struct error *error)
+{
+    struct job *job = (struct job *)proposal;
+    struct api *api = api_of(job->request);
+    bool running = map && proposal->outcome.running;
+    if (running)
+        warden_drive(api->log, proposal->outcome.operation);
+    if (running && job->wait) {
+        waiters_add(&api->waiters, operation_poll, job, OPERATION_WAIT_MS);
+        return;
+    }
+    if (proposal->command.dry_run)
+        job->reply = reply_preview;
+    else if (proposal->outcome.operation && !job->wait)
+        job->reply = reply_accepted;
+    job_finish(job, map, error);
+}
+
+/* Takes the command's body and the spec. */
+static bool submit(struct request *request, struct command command, struct table_spec *spec, job_reply *reply,
+                   struct error *error)
+{
+    struct job *job = g_new(struct job, 1);
+    *job = (struct job){{command, job_done}, request, reply, .wait = true, .spec = spec};
+    g_strlcpy(job->client, request_client(request).host, sizeof job->client);
+    job->proposal.command.actor = request->actor;
+    job->proposal.command.client = job->client;
+    job->proposal.command.name = request->args[0];
+    if (!request_query_flag(request, "dry_run", &job->proposal.command.dry_run, error) ||
+        !request_query_flag(request, "wait", &job->wait, error)) {
+        job_free(job);
+        return false;
+    }
+    request_defer(request);
+    maplog_propose(api_of(request)->log, &job->proposal);
+    return true;
+}
+
+static json_t *operation_json(const struct job *job)
+{
+    uint64_t id = job->proposal.outcome.operation;
+    return id ? json_integer((json_int_t)id) : json_null();
+}
+
+static bool reply_assigned(struct job *job, const struct map *map, struct error *error)
+{
+    return route_reply(job->request, map, NULL, error);
+}
+
+static bool reply_moved_key(struct job *job, const struct map *map, struct error *error)
+{
+    uint64_t id = job->proposal.outcome.operation;
+    g_autofree char *extra = id ? g_strdup_printf(",\"operation\":%" PRIu64 ",\"state\":\"done\"", id)
+                                : g_strdup(",\"operation\":null,\"state\":\"done\"");
+    return route_reply(job->request, map, extra, error);
+}
+
+static struct command key_command(const struct request *request, command_decide *decide)
+{
+    return (struct command){decide, .shares_commit = true, .key = request->args[1],
+                            .if_match = request_header(request, "If-Match"),
+                            .if_none_match = request_header(request, "If-None-Match")};
+}
+
+bool key_assign(struct request *request, struct error *error)
+{
+    if (request->body.len)
+        return error_set(error, ERR_BAD_REQUEST,
+                         "POST assigns a key and takes no body; use PUT to choose where it goes");
+    struct command command = key_command(request, decide_assign);
+    /* Applications call this on every request, and it must go on working without ZooKeeper. */
+    AUTO_MAP map = request_map(request);
+    const struct table *table = map_table(map, request->args[0]);
+    if (table && !command.if_match && !command.if_none_match &&
+        table_place(table, request->args[1]).status != PARTDIR_UNMAPPED)
+        return route_reply(request, map, NULL, error);
+    return submit(request, command, NULL, reply_assigned, error);
+}
+
+bool key_pin(struct request *request, struct error *error)
+{
+    struct command command = key_command(request, decide_pin);
+    if (!request->body.len)
+        return error_set(error, ERR_BAD_REQUEST, "PUT needs a body: {\"partition\":N} or {\"agent\":\"ID\"}");
+    return (command.body = json_read_object(buf_slice(&request->body), error)) &&
+           submit(request, command, NULL, reply_moved_key, error);
+}
+
+bool key_unpin(struct request *request, struct error *error)
+{
+    return submit(request, key_command(request, decide_unpin), NULL, reply_moved_key, error);
+}
+
+static bool reply_partition(struct job *job, const struct map *map, struct error *error)
+{
+    (void)error;
+    const struct command *command = &job->proposal.command;
+    json_t *added =
+        command->decide == decide_split ? json_integer(job->proposal.outcome.new_partition) : NULL;
+    return request_reply_json(job->request, 200,
+                              json_pack("{s:s,s:I,s:o*,s:o,s:s,s:I}", "table", command->name.data,
+                                        "partition", (json_int_t)command->id, "new_partition", added,
+                                        "operation", operation_json(job), "state", "done", "version",
+                                        (json_int_t)map->mark.version));
+}
+
+static bool partition_submit(struct request *request, command_decide *decide, struct error *error)
+{
+    struct command command = {decide};
+    return request_id(request, 1, "partition", &command.id, error) &&
+           (command.body =
+                request->body.len ? json_read_object(buf_slice(&request->body), error) : json_object()) &&
+           submit(request, command, NULL, reply_partition, error);
+}
+
+bool partition_move(struct request *request, struct error *error)
+{
+    return partition_submit(request, decide_move, error);
+}
+
+bool partition_split(struct request *request, struct error *error)
+{
+    return partition_submit(request, decide_split, error);
+}
+
+bool partition_merge(struct request *request, struct error *error)
+{
+    return partition_submit(request, decide_merge, error);
+}
+
+static bool reply_table(struct job *job, const struct map *map, struct error *error)
+{
+    return table_reply(job->request, map, error);
+}
+
+bool table_create(struct request *request, struct error *error)
+{
+    g_autoptr(json_t) body = json_read_object(buf_slice(&request->body), error);
+    if (!body)
+        return false;
+    AUTO_MAP map = request_map(request);
+    struct table_spec spec;
+    if (!spec_parse(request->args[0], body, map->mark.cluster, &spec, error)) {
+        spec_clear(&spec);
+        return false;
+    }
+    struct table_spec *kept = g_memdup2(&spec, sizeof spec);
+    return submit(request, (struct command){decide_create_table, .prepared = kept}, kept, reply_table, error);
+}
+
+static bool reply_removed(struct job *job, const struct map *map, struct error *error)
+{
+    (void)error;
+    const struct command *command = &job->proposal.command;
+    return request_reply_json(job->request, 200,
+                              json_pack("{s:s,s:I}", command->decide == decide_drop_table ? "table" : "agent",
+                                        command->name.data, "version", (json_int_t)map->mark.version));
+}
+
+bool table_drop(struct request *request, struct error *error)
+{
+    return submit(request, (struct command){decide_drop_table}, NULL, reply_removed, error);
+}
+
+bool agent_forget(struct request *request, struct error *error)
+{
+    return submit(request, (struct command){decide_forget_agent}, NULL, reply_removed, error);
+}
+
+static bool reply_operation(struct job *job, const struct map *map, struct error *error)
+{
+    (void)map;
+    return operation_get(job->request, error);
+}
+
+bool operation_cancel(struct request *request, struct error *error)
+{
+    struct command command = {decide_cancel};
+    return request_id(request, 0, "operation", &command.id, error) &&
+           submit(request, command, NULL, reply_operation, error);
+}

@@ -1,0 +1,32 @@
+/* The endpoints' handlers, by file. */
+#pragma once
+
+#include "directory/api/api.h"
+
+/* lookup.c */
+request_handler key_get, keys_lookup;
+/* Replies with a key's route on `map`, after the JSON fields in `extra`, which may be NULL. With those
+ * an unmapped key is no error. */
+bool route_reply(struct request *request, const struct map *map, const char *extra, struct error *error);
+
+/* listing.c */
+request_handler home_get, health_get, agents_get, tables_get, table_get, partitions_get;
+bool table_reply(struct request *request, const struct map *map, struct error *error);
+
+/* history.c */
+request_handler history_get, operations_get, operation_get;
+
+/* change.c */
+request_handler key_assign, key_pin, key_unpin, partition_move, partition_split, partition_merge,
+    table_create, table_drop, agent_forget, operation_cancel;
+bool accepted_reply(struct request *request, uint64_t operation);
+
+/* transfer.c */
+request_handler pins_import, pins_export;
+
+/* subscribe.c */
+request_handler watch_get, feed_get;
+
+/* The path's argument `index` as a partition or operation id. */
+bool request_id(const struct request *request, size_t index, const char *what, uint64_t *out,
+                struct error *error);

@@ -1,0 +1,123 @@
+/* Reading the map's tables, partitions and agents, and the directory's own state. */
+#include "directory/api/handlers.h"
+#include "directory/api/render.h"
+
+bool home_get(struct request *request, struct error *error)
+{
+    (void)error;
+    AUTO_BUF out = {0};
+    buf_add_text(&out, "partdir " PARTDIR_VERSION "\n\n"
+                       "With D set to this server's URL, try:\n\n"
+                       "  curl $D/v1/agents\n"
+                       "  curl $D/v1/tables/tenants -X PUT -d '{\"scheme\":\"directory\"}'\n"
+                       "  curl $D/v1/tables/tenants/keys/acme -X POST\n"
+                       "  curl $D/v1/tables/tenants/keys/acme\n"
+                       "  curl $D/v1/tables/tenants/keys/acme -X PUT -d '{\"agent\":\"a2\"}'\n"
+                       "  curl $D/v1/history\n"
+                       "  curl $D/v1/watch -N");
+    return request_reply(request, 200, "text/plain; charset=utf-8", &out);
+}
+
+bool health_get(struct request *request, struct error *error)
+{
+    (void)error;
+    struct maplog *log = api_of(request)->log;
+    AUTO_MAP map = request_map(request);
+    return request_reply_json(request, 200,
+                              json_pack("{s:s,s:o,s:I,s:b,s:b}", "status", "ok", "cluster",
+                                        json_sprintf("%016" PRIx64, map->mark.cluster), "version",
+                                        (json_int_t)map->mark.version, "stale", maplog_is_stale(log),
+                                        "planner", maplog_is_planner(log)));
+}
+
+static void list_begin(struct buf *out, const struct map *map, const char *name)
+{
+    buf_printf(out, "{\"version\":%" PRIu64 ",\"%s\":[", map->mark.version, name);
+}
+
+static bool list_reply(struct request *request, struct buf *out)
+{
+    buf_add_text(out, "]}");
+    return request_reply(request, 200, TYPE_JSON, out);
+}
+
+static int slot_compare(const void *a, const void *b, void *map)
+{
+    return strverscmp(map_agent(map, *(const uint16_t *)a)->owner.id,
+                      map_agent(map, *(const uint16_t *)b)->owner.id);
+}
+
+bool agents_get(struct request *request, struct error *error)
+{
+    AUTO_MAP map = request_map(request);
+    g_autofree uint32_t *copies = map_count_copies(map);
+    if (!copies)
+        return error_no_memory(error);
+    g_autoptr(GArray) slots = g_array_new(FALSE, FALSE, sizeof(uint16_t));
+    for (uint16_t slot = 0; slot < map->agents->count; slot++)
+        if (map_agent(map, slot))
+            g_array_append_val(slots, slot);
+    g_array_sort_with_data(slots, slot_compare, (void *)map);
+
+    AUTO_BUF out = {0};
+    list_begin(&out, map, "agents");
+    for (size_t i = 0; i < slots->len; i++) {
+        uint16_t slot = g_array_index(slots, uint16_t, i);
+        const struct agent *agent = map_agent(map, slot);
+        buf_add_text(&out, i ? ",{" : "{");
+        render_owner_fields(&out, &agent->owner);
+        buf_printf(&out, ",\"store\":\"%s\",\"weight\":%.7g,\"partitions\":%u}", store_names[agent->store],
+                   (double)agent->weight / WEIGHT_UNIT, copies[slot]);
+    }
+    return list_reply(request, &out);
+}
+
+bool tables_get(struct request *request, struct error *error)
+{
+    (void)error;
+    AUTO_MAP map = request_map(request);
+    AUTO_BUF out = {0};
+    list_begin(&out, map, "tables");
+    for (size_t i = 0; i < map->names->count; i++) {
+        render_next(&out);
+        render_table(&out, map, map_table_by_id(map, map->names->ids[i]));
+    }
+    return list_reply(request, &out);
+}
+
+bool table_reply(struct request *request, const struct map *map, struct error *error)
+{
+    const struct table *table = table_find(map, request->args[0], error);
+    if (!table)
+        return false;
+    AUTO_BUF out = {0};
+    render_table(&out, map, table);
+    return request_reply(request, 200, TYPE_JSON, &out);
+}
+
+bool table_get(struct request *request, struct error *error)
+{
+    AUTO_MAP map = request_map(request);
+    return table_reply(request, map, error);
+}
+
+bool partitions_get(struct request *request, struct error *error)
+{
+    AUTO_MAP map = request_map(request);
+    const struct table *table = table_find(map, request->args[0], error);
+    if (!table)
+        return false;
+    struct span_index spans;
+    span_index_build(&spans, table);
+    AUTO_BUF out = {0};
+    list_begin(&out, map, "partitions");
+    const struct partition *partition;
+    PAGED_EACH (partition, table->partitions) {
+        render_next(&out);
+        buf_add_byte(&out, '{');
+        render_partition_fields(&out, map, partition, &spans);
+        buf_add_byte(&out, '}');
+    }
+    span_index_clear(&spans);
+    return list_reply(request, &out);
+}

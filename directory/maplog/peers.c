@@ -1,0 +1,82 @@
+/* The ephemeral nodes: this directory's own, and the agents'. */
+#include "common/registration/registration.h"
+#include "common/telemetry/log.h"
+#include "directory/maplog/log.h"
+
+static int presence_claim(struct maplog *log)
+{
+    AUTO_BUF data = {0};
+    AUTO_ZK_OP node = zk_op(ZK_GET, DIRECTORIES_PATH "/%s", log->name);
+    wire_put_number(&data, MAP_FORMAT);
+    int rc = zk_run(log->zk, &node, 1);
+    if (rc == ZNONODE || (rc == ZOK && node.stat.ephemeralOwner != zk_status(log->zk).session))
+        rc = zk_claim(log->zk, node.path, buf_slice(&data), rc == ZOK ? &node.stat : NULL);
+    return rc;
+}
+
+bool presence_refresh(struct maplog *log, struct error *error)
+{
+    AUTO_ZK_OP list = zk_op(ZK_LIST, DIRECTORIES_PATH);
+    list.watch = true;
+    if (!zk_ok(presence_claim(log), list.path, error) || !zk_ok(zk_run(log->zk, &list, 1), list.path, error))
+        return false;
+    bool planner = g_strcmp0(list.names[0], log->name) == 0;
+    if (planner && !log->planner)
+        log_info("this directory does the planning");
+    log->planner = planner;
+    return true;
+}
+
+/* A directory that refuses the map must not keep the planning from those that serve it. */
+void presence_withdraw(struct maplog *log)
+{
+    struct zk_op delete = zk_op(ZK_DELETE, DIRECTORIES_PATH "/%s", log->name);
+    zk_run(log->zk, &delete, 1);
+}
+
+static void registration_take(struct maplog *log, const struct zk_op *node)
+{
+    struct error error;
+    uint64_t instance;
+    const char *id = node->path + strlen(AGENTS_PATH "/");
+    const struct agent *agent = registration_read(log->roster, bytes_slice(node->value), &instance, &error);
+    if (agent && strcmp(agent->owner.id, id) == 0)
+        g_hash_table_insert(log->registered, (void *)agent->owner.id, (void *)agent);
+    else
+        log_warn("ignoring the registration of %s: %s", id, agent ? "it names another id" : error.message);
+}
+
+bool agents_refresh(struct maplog *log, struct error *error)
+{
+    /* Each node that was read has a watch, so only those that fired, and new ones, need reading. */
+    GHashTableIter changed;
+    void *id;
+    g_mutex_lock(&log->lock);
+    for (g_hash_table_iter_init(&changed, log->changed_agents); g_hash_table_iter_next(&changed, &id, NULL);)
+        g_hash_table_remove(log->registered, id);
+    g_hash_table_remove_all(log->changed_agents);
+    g_mutex_unlock(&log->lock);
+
+    AUTO_ZK_OP list = zk_op(ZK_LIST, AGENTS_PATH);
+    list.watch = true;
+    if (!zk_ok(zk_run(log->zk, &list, 1), list.path, error))
+        return false;
+    g_autofree struct zk_op *gets = g_new(struct zk_op, g_strv_length(list.names) + 1);
+    size_t count = 0;
+    for (char **name = list.names; *name; name++) {
+        if (!g_hash_table_contains(log->registered, *name)) {
+            gets[count] = zk_op(ZK_GET, AGENTS_PATH "/%s", *name);
+            gets[count++].watch = true;
+        }
+    }
+    zk_run(log->zk, gets, count);
+    bool ok = true;
+    for (size_t i = 0; i < count; i++) {
+        if (gets[i].rc == ZOK)
+            registration_take(log, &gets[i]);
+        else if (gets[i].rc != ZNONODE)
+            ok = zk_ok(gets[i].rc, gets[i].path, error);
+        zk_op_clear(&gets[i]);
+    }
+    return ok;
+}

@@ -1,0 +1,34 @@
+/* Every way in which the map is changed. Each takes the fields of struct command named here. */
+#pragma once
+
+#include "directory/ops/draft.h"
+
+/* name, key; a pin also body; pin and unpin also the conditions and dry_run */
+command_decide decide_assign, decide_pin, decide_unpin;
+
+/* name, id, body, dry_run */
+command_decide decide_move, decide_split, decide_merge;
+
+/* name; create also prepared, a struct table_spec */
+command_decide decide_create_table, decide_drop_table;
+
+/* id */
+command_decide decide_advance, decide_cancel;
+
+/* Brings the map's agents in line with the registrations, some hundreds at a time. */
+command_decide decide_membership;
+bool membership_differs(const struct map *map, GHashTable *registered);
+
+/* name */
+command_decide decide_forget_agent;
+
+/* prepared, the ids of agents whose grace period is over, ending with NULL. Moves some of their partitions;
+ * repeat it until it starts no operation. */
+command_decide decide_failover;
+
+/* Changes nothing, and so only brings this directory up to date. */
+command_decide decide_nothing;
+
+#define ETAG_MAX 80
+/* With its quotes. The key must be mapped. */
+void etag_write(char out[static ETAG_MAX], const struct table *table, struct placement placement);

@@ -1,0 +1,112 @@
+#include "directory/ops/draft.h"
+
+#include <inttypes.h>
+
+#include "common/telemetry/log.h"
+#include "directory/plan/plan.h"
+
+void draft_open(struct draft *draft, const struct map *base, const struct ledger *ledger)
+{
+    *draft = (struct draft){.map = map_draft(base), .ledger = ledger};
+    g_assert(draft->map);
+    draft->map->mark.version++;
+    draft->last_operation = ledger_last_operation(ledger);
+    draft->claims = g_hash_table_new(NULL, NULL);
+}
+
+void draft_close(struct draft *draft)
+{
+    shared_unref(draft->map);
+    buf_free(&draft->change);
+    buf_free(&draft->notes);
+    g_hash_table_unref(draft->claims);
+}
+
+void draft_settle(struct draft *draft)
+{
+    if (draft->broken || draft->settled == draft->change.len)
+        return;
+    struct slice rest = slice_of(draft->change.data + draft->settled, draft->change.len - draft->settled);
+    draft->settled = draft->change.len;
+    draft->broken = draft->change.failed ? !error_no_memory(&draft->breakage)
+                                         : !change_apply(draft->map, rest, false, &draft->breakage);
+}
+
+bool draft_claim(struct draft *draft, const struct table *table, struct slice stored, bool assigning)
+{
+    /* A collision only postpones a command. */
+    void *key = GSIZE_TO_POINTER(pins_hash(&table->pins, stored) + table->id), *held;
+    if (g_hash_table_lookup_extended(draft->claims, key, NULL, &held))
+        return held && assigning;
+    g_hash_table_insert(draft->claims, key, GINT_TO_POINTER(assigning));
+    return true;
+}
+
+static void field_add(struct buf *out, const char *label, const char *text)
+{
+    if (text) {
+        buf_add_text(out, label);
+        json_add_text(out, text);
+    }
+}
+
+void draft_record(struct draft *draft, const struct command *command, const struct history *entry)
+{
+    AUTO_BUF json = {0};
+    buf_add_text(&json, "{\"version\":");
+    buf_add_decimal(&json, draft->map->mark.version);
+    field_add(&json, ",\"time\":", timestamp_of(draft->wall_ms).text);
+    field_add(&json, ",\"actor\":", command->actor);
+    field_add(&json, ",\"client\":", command->client);
+    field_add(&json, ",\"action\":", entry->action);
+    field_add(&json, ",\"table\":", entry->table);
+    if (entry->key.len) {
+        buf_add_text(&json, ",\"key\":");
+        json_add_key(&json, entry->key);
+    }
+    if (entry->operation) {
+        buf_add_text(&json, ",\"operation\":");
+        buf_add_decimal(&json, entry->operation);
+    }
+    field_add(&json, ",\"detail\":", entry->detail);
+    buf_add_byte(&json, '}');
+    note_put(&draft->notes, strcmp(entry->action, "assign") == 0 ? NOTE_ASSIGNMENT : NOTE_CHANGE,
+             draft->map->mark.version, buf_slice(&json));
+    draft->notes.failed |= json.failed;
+}
+
+const struct table *table_find(const struct map *map, struct slice name, struct error *error)
+{
+    const struct table *table = map_table(map, name);
+    if (!table)
+        error_format(error, ERR_NOT_FOUND, "there is no table %s", quote(name).text);
+    return table;
+}
+
+const struct partition *partition_find(const struct table *table, uint64_t id, struct error *error)
+{
+    const struct partition *partition = id <= PARTITION_ID_MAX ? table_partition(table, (uint32_t)id) : NULL;
+    if (!partition)
+        error_format(error, ERR_NOT_FOUND, "table \"%s\" has no partition %" PRIu64, table->def.name, id);
+    return partition;
+}
+
+bool target_find(const struct map *map, const struct table *table, struct slice id, uint16_t *slot,
+                 struct error *error)
+{
+    *slot = map_agent_slot(map, id);
+    const struct agent *agent = map_agent(map, *slot);
+    if (!agent)
+        return error_set(error, ERR_NOT_FOUND, "there is no agent %s", quote(id).text);
+    if (!agent->owner.live)
+        return error_set(error, ERR_CONFLICT, "agent \"%s\" is not live", agent->owner.id);
+    return plan_is_candidate(agent, table->def.store) ||
+           error_set(error, ERR_CONFLICT, "agent \"%s\" runs store %s, but the table needs %s",
+                     agent->owner.id, store_names[agent->store], store_names[table->def.store]);
+}
+
+bool unmapped_error(const struct table *table, struct slice key, struct error *error)
+{
+    return error_set(error, ERR_UNMAPPED, "key %s is not mapped in table \"%s\"", quote(key).text,
+                     table->def.name);
+}

@@ -1,0 +1,86 @@
+/* Deciding on changes, with no I/O. The commands of one commit each see a draft that holds the earlier
+ * ones. A command may be decided several times, whenever another directory commits first. */
+#pragma once
+
+#include "directory/ops/ledger.h"
+#include "router/codec/change.h"
+
+struct draft {
+    struct map *map;             /* its version is the one being made */
+    const struct ledger *ledger; /* as last committed */
+    GHashTable *registered;      /* id to struct agent, for each agent that has a session */
+    int64_t wall_ms;
+    GRand *random;
+
+    struct buf change;
+    size_t settled; /* how much of the change is in the map */
+    struct buf notes;
+    uint64_t last_operation;
+    GHashTable *claims;
+    bool broken; /* a change that passed its checks did not apply, so the draft is void */
+    struct error breakage;
+};
+
+struct outcome {
+    bool postponed;     /* an earlier command of this commit has the same key: decide in the next */
+    uint64_t operation; /* 0 if none was needed */
+    bool running;
+    uint32_t new_partition;
+    json_t *preview; /* the steps of a dry run */
+};
+
+struct command;
+
+/* Either fails and leaves the draft alone, or adds to it. */
+typedef bool command_decide(struct draft *draft, const struct command *command, struct outcome *outcome,
+                            struct error *error);
+
+/* Each kind of command uses the fields it needs. */
+struct command {
+    command_decide *decide;
+    bool shares_commit; /* it changes one key, which it claims */
+    const char *actor;
+    const char *client;
+    struct slice name; /* of the table or agent */
+    struct slice key;
+    uint64_t id; /* of the partition or operation */
+    json_t *body;
+    const char *if_match;
+    const char *if_none_match;
+    bool dry_run;
+    const void *prepared; /* what a worker made of a large body */
+};
+
+#define ACTOR_AUTOMATIC "partdir"
+
+/* Fill in the fields after `ledger` and before `change` yourself. */
+void draft_open(struct draft *draft, const struct map *base, const struct ledger *ledger);
+void draft_close(struct draft *draft);
+
+/* Applies what has been added to the change, so that the map shows it. Pointers into the map are void after.
+ */
+void draft_settle(struct draft *draft);
+
+/* False if the key must wait for the next commit. Two owners of a key must never share an epoch, so it
+ * changes once per version; only assignments, which all agree, may repeat. */
+bool draft_claim(struct draft *draft, const struct table *table, struct slice stored, bool assigning);
+
+/* Fields that do not apply are zero. */
+struct history {
+    const char *action;
+    const char *table;
+    struct slice key;
+    uint64_t operation;
+    const char *detail;
+};
+
+void draft_record(struct draft *draft, const struct command *command, const struct history *entry);
+
+/* These fail with not_found. */
+const struct table *table_find(const struct map *map, struct slice name, struct error *error);
+const struct partition *partition_find(const struct table *table, uint64_t id, struct error *error);
+/* An agent that may be given partitions of this table. */
+bool target_find(const struct map *map, const struct table *table, struct slice id, uint16_t *slot,
+                 struct error *error);
+/* Always false. */
+bool unmapped_error(const struct table *table, struct slice key, struct error *error);

@@ -1,0 +1,214 @@
+#include "directory/ops/import.h"
+
+#include <inttypes.h>
+
+#include "directory/ops/operation.h"
+
+/* A target is a partition id, or this plus an index into import->agents. */
+#define TARGET_AGENT (UINT32_C(1) << 30)
+
+struct reading {
+    struct import *import;
+    const struct map *map;
+    const struct table *table;
+    GHashTable *targets; /* agent id to its target, or to NULL while no row has named it */
+};
+
+static bool target_read(struct reading *reading, const struct pinfile_row *row, uint32_t *target,
+                        struct error *error)
+{
+    char id[NAME_MAX_LEN + 1] = "";
+    void *known = NULL, *name = NULL;
+    uint64_t number = 0;
+    bool is_number = row->kind != PINFILE_AGENT && number_parse(row->target, INT64_MAX, &number);
+    bool is_agent = row->kind != PINFILE_PARTITION && row->target.len < sizeof id &&
+                    strlen(memcpy(id, row->target.data, row->target.len)) == row->target.len &&
+                    g_hash_table_lookup_extended(reading->targets, id, &name, &known);
+    if (is_number && is_agent)
+        return error_set(error, ERR_BAD_FILE,
+                         "%s could be a partition or an agent; name the column one or the other",
+                         quote(row->target).text);
+    if (is_number) {
+        *target = (uint32_t)number;
+        return partition_find(reading->table, number, error);
+    }
+    if (!is_agent)
+        return error_set(error, ERR_BAD_FILE, "%s is not %s", quote(row->target).text,
+                         row->kind == PINFILE_PARTITION ? "a partition number"
+                         : row->kind == PINFILE_AGENT   ? "a known agent"
+                                                        : "a partition number or a known agent");
+    if (!known) {
+        uint16_t slot;
+        if (!target_find(reading->map, reading->table, row->target, &slot, error))
+            return false;
+        known = GUINT_TO_POINTER(TARGET_AGENT + reading->import->agents->len);
+        g_ptr_array_add(reading->import->agents, name);
+        g_hash_table_insert(reading->targets, name, known);
+    }
+    *target = GPOINTER_TO_UINT(known);
+    return true;
+}
+
+static bool row_read(const struct pinfile_row *row, void *context, struct error *error)
+{
+    struct reading *reading = context;
+    struct key_room room;
+    struct slice stored;
+    uint32_t target;
+    if (!key_check(reading->table->def.key_type, row->key, &room, &stored, error))
+        return false;
+    if (target_read(reading, row, &target, error))
+        return pinset_add(&reading->import->pins, stored, target, (uint32_t)row->line, error);
+    /* The request's table exists; it is the file that is wrong. */
+    if (error->code == ERR_NOT_FOUND)
+        error->code = ERR_BAD_FILE;
+    return false;
+}
+
+bool import_read(struct import *import, const struct map *map, struct slice table, struct slice file,
+                 const struct pinfile_options *options, struct error *error)
+{
+    *import = (struct import){.pins = {map->mark.cluster}, .agents = g_ptr_array_new()};
+    g_autoptr(GHashTable) targets = g_hash_table_new(g_str_hash, g_str_equal);
+    struct reading reading = {import, map, table_find(map, table, error), targets};
+    if (!reading.table)
+        return false;
+    import->table = reading.table->id;
+    for (uint16_t slot = 0; slot < map->agents->count; slot++)
+        if (map_agent(map, slot))
+            g_hash_table_insert(targets, (void *)map_agent(map, slot)->owner.id, NULL);
+    if (!pinfile_read(file, options, row_read, &reading, error))
+        return false;
+    struct pin_clash clash;
+    struct key_room room;
+    return pinset_finish(&import->pins, &clash) ||
+           error_set(error, ERR_BAD_FILE, "key %s has one target on line %u and another on line %u",
+                     quote(key_text(reading.table->def.key_type, clash.key, &room)).text, clash.first,
+                     clash.second);
+}
+
+/* The partitions over which the keys for one agent are dealt. */
+struct spread {
+    uint16_t slot;
+    GArray *partitions;
+    size_t dealt;
+};
+
+static void spread_clear(void *spread)
+{
+    g_clear_pointer(&((struct spread *)spread)->partitions, g_array_unref);
+}
+
+static bool spreads_fill(struct import *import, const struct table *table, GArray *spreads,
+                         struct error *error)
+{
+    const struct map *map = import->base;
+    g_autofree GArray **by_slot = g_new0(GArray *, map->agents->count + 1);
+    for (size_t i = 0; i < spreads->len; i++) {
+        struct spread *spread = &g_array_index(spreads, struct spread, i);
+        if (!target_find(map, table, slice_text(import->agents->pdata[i]), &spread->slot, error))
+            return false;
+        by_slot[spread->slot] = spread->partitions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    }
+    const struct partition *partition;
+    PAGED_EACH (partition, table->partitions)
+        if (by_slot[partition->leader])
+            g_array_append_val(by_slot[partition->leader], partition->id);
+
+    uint32_t next = table->next_partition;
+    for (uint16_t slot = 0; slot < map->agents->count; slot++) {
+        if (!by_slot[slot] || by_slot[slot]->len)
+            continue;
+        if (table->partition_count + (next - table->next_partition) >= PARTITIONS_MAX ||
+            next > PARTITION_ID_MAX)
+            return error_set(error, ERR_CONFLICT, "a table has at most %d partitions", PARTITIONS_MAX);
+        change_partition(&import->change, table->id, &(struct partition){.id = next, .leader = slot});
+        g_array_append_val(by_slot[slot], next);
+        next++;
+    }
+    return true;
+}
+
+/* A key that is already on its agent stays in its partition. */
+static uint32_t spread_choose(struct spread *spread, const struct table *table, struct slice stored)
+{
+    const struct partition *current = table_partition(table, table_place_stored(table, stored).partition);
+    if (current && current->leader == spread->slot)
+        return current->id;
+    return g_array_index(spread->partitions, uint32_t, spread->dealt++ % spread->partitions->len);
+}
+
+bool import_plan(struct import *import, const struct map *map, struct error *error)
+{
+    shared_unref(import->base);
+    import->base = shared_ref(map);
+    import->change.len = import->added = import->moved = import->unchanged = 0;
+    const struct table *table = map_table_by_id(map, import->table);
+    if (!table)
+        return error_set(error, ERR_CONFLICT, "the table was dropped during the import");
+    g_autoptr(GArray) spreads = g_array_new(FALSE, TRUE, sizeof(struct spread));
+    g_array_set_clear_func(spreads, spread_clear);
+    if (!spreads_fill(import, table, g_array_set_size(spreads, import->agents->len), error))
+        return false;
+
+    AUTO_BUF entries = {0};
+    for (size_t i = 0; i < pinset_count(&import->pins); i++) {
+        struct pin pin = pinset_at(&import->pins, i), old;
+        if (pin.partition >= TARGET_AGENT)
+            pin.partition = spread_choose(
+                &g_array_index(spreads, struct spread, pin.partition - TARGET_AGENT), table, pin.key);
+        else if (!table_partition(table, pin.partition))
+            return error_set(error, ERR_CONFLICT, "partition %u was merged away during the import",
+                             pin.partition);
+        bool had = pins_find(&table->pins, pin.key, &old), same = had && old.partition == pin.partition;
+        ++*(same ? &import->unchanged : had ? &import->moved : &import->added);
+        if (!same)
+            pin_put(&entries, &pin);
+    }
+    change_pins(&import->change, table->id, MIN(table->pins.count + import->added, PINS_MAX),
+                buf_slice(&entries));
+    return !(entries.failed || import->change.failed) || error_no_memory(error);
+}
+
+void import_clear(struct import *import)
+{
+    pinset_clear(&import->pins);
+    g_clear_pointer(&import->agents, g_ptr_array_unref);
+    shared_unref(import->base);
+    buf_free(&import->change);
+}
+
+static bool is_other_key(void *import, const struct pin *before, const struct pin *after)
+{
+    return !pinset_holds(&((struct import *)import)->pins, (after ? after : before)->key);
+}
+
+static bool plan_holds(struct import *import, const struct table *planned, const struct table *now)
+{
+    if (!now || now->next_partition != planned->next_partition)
+        return false;
+    for (uint32_t id = 0; paged_next_difference(planned->partitions, now->partitions, &id); id++) {
+        const struct partition *a = table_partition(planned, id), *b = table_partition(now, id);
+        if (!a || !b || (import->agents->len && a->leader != b->leader))
+            return false;
+    }
+    return pins_diff(&planned->pins, &now->pins, is_other_key, import);
+}
+
+bool decide_import(struct draft *draft, const struct command *command, struct outcome *outcome,
+                   struct error *error)
+{
+    struct import *import = (struct import *)command->prepared;
+    const struct table *table = map_table_by_id(draft->map, import->table);
+    import->outdated = !table || !plan_holds(import, map_table_by_id(import->base, import->table), table);
+    if (import->outdated)
+        return error_set(error, ERR_CONFLICT,
+                         "its keys or partitions kept changing during the import; try again");
+    if (table->pins.count + import->added > PINS_MAX)
+        return error_set(error, ERR_CONFLICT, "a table holds at most %d pins", PINS_MAX);
+    g_autoptr(json_t) steps = json_array();
+    g_autofree char *detail =
+        g_strdup_printf("%" PRIu64 " keys added, %" PRIu64 " moved", import->added, import->moved);
+    return operation_start(draft, command, table, steps, &(struct history){"import", .detail = detail},
+                           outcome, error);
+}

@@ -1,0 +1,179 @@
+/* Commands on one key. */
+#include "directory/ops/commands.h"
+#include "directory/ops/operation.h"
+#include "directory/plan/plan.h"
+
+struct subject {
+    const struct table *table;
+    struct key_room stored_room;
+    struct key_room text_room;
+    struct slice stored;
+    struct slice text;
+    struct placement placement;
+};
+
+static char *part_write(char *out, char before, uint64_t number)
+{
+    uint8_t digits[20], *end = digits + sizeof digits, *first = decimal_before(end, number);
+    *out++ = before;
+    return mempcpy(out, first, (size_t)(end - first));
+}
+
+/* A pinned key's tag leaves out the epoch, which rises with every other key that joins its partition. */
+void etag_write(char out[static ETAG_MAX], const struct table *table, struct placement placement)
+{
+    const struct partition *partition = table_partition(table, placement.partition);
+    out = part_write(part_write(out, '"', table->id), '-', partition->id);
+    out = part_write(out, '-', placement.pinned ? partition->leader_epoch : partition->epoch);
+    if (placement.pinned)
+        out = part_write(out, '-', placement.stamp);
+    memcpy(out, "\"", 2);
+}
+
+/* Quotes are optional: shells eat them. */
+static bool tag_is_listed(const char *header, const struct subject *subject)
+{
+    if (subject->placement.status != PARTDIR_OK)
+        return false;
+    char tag[ETAG_MAX];
+    etag_write(tag, subject->table, subject->placement);
+    g_auto(GStrv) listed = g_strsplit_set(header, "\", \t", -1);
+    return g_strv_contains((const char *const *)listed, "*") ||
+           g_strv_contains((const char *const *)listed, g_strstrip(g_strdelimit(tag, "\"", ' ')));
+}
+
+static bool subject_find(struct draft *draft, const struct command *command, struct subject *out,
+                         struct outcome *outcome, struct error *error)
+{
+    if (!(out->table = table_find(draft->map, command->name, error)) ||
+        !key_check(out->table->def.key_type, command->key, &out->stored_room, &out->stored, error))
+        return false;
+    out->text = key_text(out->table->def.key_type, out->stored, &out->text_room);
+    out->placement = table_place_stored(out->table, out->stored);
+    outcome->postponed = !draft_claim(draft, out->table, out->stored, command->decide == decide_assign);
+    if (outcome->postponed)
+        return false;
+    if ((command->if_match && !tag_is_listed(command->if_match, out)) ||
+        (command->if_none_match && tag_is_listed(command->if_none_match, out)))
+        return error_set(error, ERR_PRECONDITION, "key %s %s; look it up again", quote(out->text).text,
+                         out->placement.status != PARTDIR_OK ? "is not mapped"
+                         : command->if_match                 ? "has moved since that ETag"
+                                                             : "is already mapped");
+    return true;
+}
+
+static bool room_check(const struct subject *subject, struct error *error)
+{
+    return subject->placement.pinned || subject->table->pins.count < PINS_MAX ||
+           error_set(error, ERR_CONFLICT, "a table holds at most %d pins", PINS_MAX);
+}
+
+static void place_describe(struct buf *out, const char *label, const struct map *map,
+                           const struct table *table, uint32_t id)
+{
+    if (id == PARTDIR_NO_PARTITION)
+        buf_printf(out, "%s no partition", label);
+    else
+        buf_printf(out, "%s partition %u on %s", label, id,
+                   map_leader(map, table_partition(table, id))->owner.id);
+}
+
+bool decide_assign(struct draft *draft, const struct command *command, struct outcome *outcome,
+                   struct error *error)
+{
+    struct subject subject;
+    if (!subject_find(draft, command, &subject, outcome, error))
+        return false;
+    const struct table *table = subject.table;
+    if (subject.placement.status == PARTDIR_OK)
+        return true;
+    if (table->def.scheme != SCHEME_DIRECTORY)
+        return error_set(error, ERR_UNMAPPED,
+                         "key %s is in no list, and table \"%s\" has no default; pin it with PUT",
+                         quote(subject.text).text, table->def.name);
+    uint32_t partition = plan_assign(draft->map, table, g_rand_int(draft->random));
+    if (partition == PARTDIR_NO_PARTITION)
+        return error_set(error, ERR_NO_AGENTS, "no partition of table \"%s\" has a live agent",
+                         table->def.name);
+    if (!room_check(&subject, error))
+        return false;
+    change_pin(&draft->change, table->id, subject.stored, partition);
+    change_assign_cursor(&draft->change, table->id, partition + 1);
+    AUTO_BUF detail = {0};
+    place_describe(&detail, "to", draft->map, table, partition);
+    draft_record(draft, command,
+                 &(struct history){"assign", table->def.name, subject.text, 0, buf_text(&detail)});
+    return true;
+}
+
+/* Finds the partition that the body means, and adds the step that makes it if there is none yet. */
+static bool target_choose(const struct map *map, const struct subject *subject, json_t *body, json_t *steps,
+                          uint32_t *partition, struct error *error)
+{
+    const struct table *table = subject->table;
+    const char *agent = NULL;
+    int64_t id = -1;
+    if (!json_only_fields(body, "partition, agent", error) ||
+        !json_field_text(body, "agent", &agent, error) ||
+        !json_field_int(body, "partition", 0, INT32_MAX, &id, error))
+        return false;
+    if ((id >= 0) == (agent != NULL))
+        return error_set(error, ERR_BAD_REQUEST, "give either \"partition\" or \"agent\"");
+    *partition = (uint32_t)id;
+    if (!agent)
+        return partition_find(table, (uint64_t)id, error);
+
+    uint16_t slot;
+    if (!target_find(map, table, slice_text(agent), &slot, error))
+        return false;
+    const struct partition *current = table_partition(table, subject->placement.partition);
+    *partition = current && current->leader == slot ? current->id : plan_on_agent(table, slot);
+    if (*partition == PARTDIR_NO_PARTITION) {
+        *partition = table->next_partition;
+        json_array_append_new(steps, step_add_partition(*partition, map_agent(map, slot)));
+    }
+    return true;
+}
+
+bool decide_pin(struct draft *draft, const struct command *command, struct outcome *outcome,
+                struct error *error)
+{
+    struct subject subject;
+    uint32_t partition;
+    g_autoptr(json_t) steps = json_array();
+    if (!subject_find(draft, command, &subject, outcome, error) ||
+        !target_choose(draft->map, &subject, command->body, steps, &partition, error) ||
+        !room_check(&subject, error))
+        return false;
+    if (subject.placement.pinned && subject.placement.partition == partition)
+        return true;
+    AUTO_BUF detail = {0};
+    place_describe(&detail, "from", draft->map, subject.table, subject.placement.partition);
+    if (json_array_size(steps))
+        buf_printf(&detail, " to new partition %u on %s", partition,
+                   json_string_value(json_object_get(command->body, "agent")));
+    else
+        place_describe(&detail, " to", draft->map, subject.table, partition);
+    json_array_append_new(steps, step_pin(subject.text, partition));
+    return operation_start(draft, command, subject.table, steps,
+                           &(struct history){"pin", .key = subject.text, .detail = buf_text(&detail)},
+                           outcome, error);
+}
+
+bool decide_unpin(struct draft *draft, const struct command *command, struct outcome *outcome,
+                  struct error *error)
+{
+    struct subject subject;
+    if (!subject_find(draft, command, &subject, outcome, error))
+        return false;
+    if (!subject.placement.pinned)
+        return true;
+    AUTO_BUF detail = {0};
+    place_describe(&detail, "from", draft->map, subject.table, subject.placement.partition);
+    place_describe(&detail, " to", draft->map, subject.table,
+                   table_scheme_partition(subject.table, subject.stored));
+    g_autoptr(json_t) steps = json_pack("[o]", step_unpin(subject.text, subject.placement.partition));
+    return operation_start(draft, command, subject.table, steps,
+                           &(struct history){"unpin", .key = subject.text, .detail = buf_text(&detail)},
+                           outcome, error);
+}

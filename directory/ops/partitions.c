@@ -1,0 +1,119 @@
+/* Commands on one partition. */
+#include "directory/ops/commands.h"
+#include "directory/ops/operation.h"
+#include "directory/plan/plan.h"
+
+static bool subject_find(const struct draft *draft, const struct command *command, const char *fields,
+                         const struct table **table, const struct partition **partition, struct error *error)
+{
+    return json_only_fields(command->body, fields, error) &&
+           (*table = table_find(draft->map, command->name, error)) &&
+           (*partition = partition_find(*table, command->id, error));
+}
+
+static bool relabel_check(const struct table *table, struct error *error)
+{
+    return table->def.scheme != SCHEME_MODULO ||
+           error_set(error, ERR_CONFLICT,
+                     "a modulo table has a fixed count of partitions, which can only be moved");
+}
+
+bool decide_move(struct draft *draft, const struct command *command, struct outcome *outcome,
+                 struct error *error)
+{
+    const struct table *table;
+    const struct partition *partition;
+    const char *agent = NULL;
+    uint16_t slot;
+    if (!subject_find(draft, command, "agent", &table, &partition, error) ||
+        !json_field_text(command->body, "agent", &agent, error))
+        return false;
+    if (!agent)
+        return error_set(error, ERR_BAD_REQUEST, "give the new leader as \"agent\"");
+    if (!target_find(draft->map, table, slice_text(agent), &slot, error))
+        return false;
+    if (slot == partition->leader)
+        return true;
+    g_autoptr(json_t) steps =
+        json_pack("[o]", step_hand_over(draft->map, partition, map_agent(draft->map, slot)));
+    g_autofree char *detail = g_strdup_printf("partition %u from %s to %s", partition->id,
+                                              map_leader(draft->map, partition)->owner.id, agent);
+    return operation_start(draft, command, table, steps, &(struct history){"move", .detail = detail}, outcome,
+                           error);
+}
+
+static bool bound_at_key(const struct table *table, const struct partition *partition, json_t *key,
+                         struct buf *at, struct error *error)
+{
+    AUTO_BUF scratch = {0};
+    struct key_room room;
+    struct slice text, stored;
+    uint8_t position_room[8];
+    if (!json_read_stored_key(key, table->def.key_type, &scratch, &room, &text, &stored, error))
+        return error_prefix(error, "\"at\"");
+    struct slice position = table_position(table, stored, position_room);
+    buf_add(at, position.data, position.len);
+    if (!scheme_has_positions(table->def.scheme))
+        return true;
+
+    uint32_t index = spans_find(table->spans, position);
+    if (table->spans->at[index].partition != partition->id)
+        return error_set(error, ERR_CONFLICT, "key %s falls in partition %u, not %u", quote(text).text,
+                         table->spans->at[index].partition, partition->id);
+    bool keeps_some = !slice_equal(table->spans->at[index].from, position);
+    for (uint32_t i = 0; i < index && !keeps_some; i++)
+        keeps_some = table->spans->at[i].partition == partition->id;
+    return keeps_some || error_set(error, ERR_CONFLICT, "partition %u already starts at key %s",
+                                   partition->id, quote(text).text);
+}
+
+bool decide_split(struct draft *draft, const struct command *command, struct outcome *outcome,
+                  struct error *error)
+{
+    const struct table *table;
+    const struct partition *partition;
+    if (!subject_find(draft, command, "at", &table, &partition, error) || !relabel_check(table, error))
+        return false;
+    AUTO_BUF at = {0};
+    json_t *key = json_object_get(command->body, "at");
+    if (key && !json_is_null(key)) {
+        if (!bound_at_key(table, partition, key, &at, error))
+            return false;
+    } else if (!plan_middle(table, partition, &at)) {
+        return error_set(error, ERR_CONFLICT, "partition %u has no span wide enough to split", partition->id);
+    }
+    if (table->spans && table->spans->count >= SPANS_MAX)
+        return error_set(error, ERR_CONFLICT, "a table has at most %d spans", SPANS_MAX);
+    outcome->new_partition = table->next_partition;
+    g_autoptr(json_t) steps = json_pack("[o]", step_split(table, partition, buf_slice(&at)));
+    g_autofree char *detail = g_strdup_printf("partition %u out of %u", table->next_partition, partition->id);
+    return operation_start(draft, command, table, steps, &(struct history){"split", .detail = detail},
+                           outcome, error);
+}
+
+bool decide_merge(struct draft *draft, const struct command *command, struct outcome *outcome,
+                  struct error *error)
+{
+    const struct table *table;
+    const struct partition *partition, *other;
+    int64_t with = -1;
+    if (!subject_find(draft, command, "with", &table, &partition, error) || !relabel_check(table, error) ||
+        !json_field_int(command->body, "with", 0, INT32_MAX, &with, error))
+        return false;
+    if (with < 0 || with == partition->id)
+        return error_set(error, ERR_BAD_REQUEST, "give another partition as \"with\"");
+    if (!(other = partition_find(table, (uint64_t)with, error)))
+        return false;
+    g_autoptr(json_t) steps = json_array();
+    const struct agent *leader = map_leader(draft->map, partition);
+    uint16_t slot;
+    if (other->leader != partition->leader) {
+        if (!target_find(draft->map, table, slice_text(leader->owner.id), &slot, error))
+            return false;
+        json_array_append_new(steps, step_hand_over(draft->map, other, leader));
+    }
+    json_array_append_new(steps, step_merge(partition->id, other->id));
+    g_autofree char *detail = g_strdup_printf("partition %u into %u", other->id, partition->id);
+    return operation_start(draft, command, table, steps, &(struct history){"merge", .detail = detail},
+                           outcome, error);
+}

@@ -1,0 +1,21 @@
+/* A table definition as users write it, checked and put in normal form. */
+#pragma once
+
+#include "common/json/json.h"
+#include "directory/ops/pinset.h"
+#include "router/map/table.h"
+
+struct table_spec {
+    struct definition def;
+    uint32_t partitions; /* 0: one for each live agent */
+    uint32_t fallback;   /* a list table's default, or PARTDIR_NO_PARTITION */
+    struct buf splits;   /* stored keys, each with its length before it */
+    struct pinset lists;
+};
+
+/* Clear the spec afterwards, whatever the result. */
+bool spec_parse(struct slice name, json_t *body, uint64_t cluster, struct table_spec *out,
+                struct error *error);
+/* Appends the keys of the lists as pin entries. */
+void spec_put_lists(const struct table_spec *spec, struct buf *entries);
+void spec_clear(struct table_spec *spec);

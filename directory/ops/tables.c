@@ -1,0 +1,81 @@
+/* Creating and dropping tables. */
+#include <inttypes.h>
+
+#include "directory/ops/commands.h"
+#include "directory/ops/spec.h"
+#include "directory/plan/plan.h"
+
+/* Where span `index` of `count` equal spans of the 64-bit hashes starts. */
+static uint64_t hash_start(uint32_t index, uint32_t count)
+{
+    return (uint64_t)((((unsigned __int128)index << 64) + count - 1) / count);
+}
+
+static void spans_put(struct buf *change, uint32_t table, const struct table_spec *spec)
+{
+    enum scheme scheme = spec->def.scheme;
+    if (!scheme_has_positions(scheme)) {
+        if (spec->fallback != PARTDIR_NO_PARTITION)
+            change_spans(change, table, &(struct span){.partition = spec->fallback}, 1);
+        return;
+    }
+    g_autofree struct span *spans = g_new0(struct span, spec->partitions);
+    g_autofree uint8_t *rooms = g_malloc_n(spec->partitions, 8);
+    struct wire splits = {buf_slice(&spec->splits)};
+    for (uint32_t i = 1; i < spec->partitions; i++) {
+        uint64_t number = scheme == SCHEME_HASH ? hash_start(i, spec->partitions) : i;
+        spans[i].from = scheme == SCHEME_RANGE ? wire_bytes(&splits, PARTDIR_KEY_MAX)
+                                               : bound_of_number(number, &rooms[8 * (size_t)i]);
+        spans[i].partition = i;
+    }
+    change_spans(change, table, spans, spec->partitions);
+}
+
+bool decide_create_table(struct draft *draft, const struct command *command, struct outcome *outcome,
+                         struct error *error)
+{
+    (void)outcome;
+    const struct table_spec *spec = command->prepared;
+    const struct definition *def = &spec->def;
+    const struct map *map = draft->map;
+    const struct table *existing = map_table(map, command->name);
+    if (existing)
+        return (existing->def.digest == def->digest && existing->def.store == def->store) ||
+               error_set(error, ERR_CONFLICT, "table \"%s\" exists with another definition", def->name);
+    if (map->names->count == TABLES_MAX || map->next_table == TABLE_ID_MAX)
+        return error_set(error, ERR_CONFLICT, "a cluster holds at most %d tables", TABLES_MAX);
+    uint32_t agents = plan_count_candidates(map, def->store), id = map->next_table;
+    if (agents < def->replicas)
+        return error_set(error, ERR_NO_AGENTS, "no live agent runs store \"%s\"; start a partdir-agent first",
+                         store_names[def->store]);
+
+    uint32_t count = spec->partitions ? spec->partitions : agents;
+    g_autofree uint16_t *leaders = g_new(uint16_t, count);
+    plan_first(map, def->store, count, leaders);
+    change_table(&draft->change, id, def, 0);
+    for (uint32_t i = 0; i < count; i++)
+        change_partition(&draft->change, id, &(struct partition){.id = i, .leader = leaders[i]});
+    spans_put(&draft->change, id, spec);
+    AUTO_BUF entries = {0};
+    spec_put_lists(spec, &entries);
+    change_pins(&draft->change, id, pinset_count(&spec->lists), buf_slice(&entries));
+    draft->change.failed |= entries.failed;
+
+    g_autofree char *detail = g_strdup_printf("%s, %u partitions", scheme_names[def->scheme], count);
+    draft_record(draft, command, &(struct history){"create_table", def->name, .detail = detail});
+    return true;
+}
+
+bool decide_drop_table(struct draft *draft, const struct command *command, struct outcome *outcome,
+                       struct error *error)
+{
+    (void)outcome;
+    const struct table *table = table_find(draft->map, command->name, error);
+    if (!table)
+        return false;
+    g_autofree char *detail =
+        g_strdup_printf("%u partitions, %" PRIu64 " pins", table->partition_count, table->pins.count);
+    change_drop_table(&draft->change, table->id);
+    draft_record(draft, command, &(struct history){"drop_table", table->def.name, .detail = detail});
+    return true;
+}

@@ -1,0 +1,105 @@
+#include "directory/warden/warden.h"
+
+#include "common/loop/loop.h"
+#include "common/telemetry/log.h"
+#include "directory/ops/commands.h"
+#include "directory/warden/grace.h"
+#include "router/base/clock.h"
+
+#define TICK_MS 100
+#define ADOPT_MS 1000
+
+struct warden {
+    struct proposal failover;
+    struct maplog *log;
+    struct grace grace;
+    bool failing_over;
+    bool finished; /* the last failover found nothing to move */
+    const char **overdue;
+    GPtrArray *running; /* the notes of the running operations at the last look */
+};
+
+struct drive {
+    struct proposal proposal;
+    struct maplog *log;
+};
+
+static void drive_done(struct proposal *proposal, const struct map *map, const struct error *error)
+{
+    (void)error;
+    g_autofree struct drive *drive = (struct drive *)proposal;
+    if (map && proposal->outcome.running)
+        warden_drive(drive->log, proposal->command.id);
+}
+
+void warden_drive(struct maplog *log, uint64_t operation)
+{
+    struct drive *drive = g_new0(struct drive, 1);
+    drive->log = log;
+    drive->proposal.command = (struct command){decide_advance, .actor = ACTOR_AUTOMATIC, .id = operation};
+    drive->proposal.done = drive_done;
+    maplog_propose(log, &drive->proposal);
+}
+
+/* An operation whose note has not changed between two looks has lost the directory that drove it. */
+static void adopt(void *context)
+{
+    struct warden *warden = context;
+    g_autoptr(GPtrArray) before = warden->running;
+    warden->running = maplog_notes(warden->log, LEDGER_RUNNING);
+    for (size_t i = 0; before && i < warden->running->len && maplog_is_planner(warden->log); i++)
+        if (g_ptr_array_find(before, warden->running->pdata[i], NULL))
+            warden_drive(warden->log, ((const struct note *)warden->running->pdata[i])->id);
+}
+
+static void watch_agents(void *context);
+
+static void failover_ended(void *context)
+{
+    struct warden *warden = context;
+    warden->failing_over = false;
+    warden->finished = warden->failover.accepted && !warden->failover.outcome.operation;
+    if (warden->failover.accepted && !warden->finished)
+        watch_agents(warden);
+}
+
+static void failover_done(struct proposal *proposal, const struct map *map, const struct error *error)
+{
+    (void)error;
+    proposal->accepted = map;
+    if (map && proposal->outcome.operation)
+        log_info("operation %" PRIu64 " reassigned partitions of agents that are down",
+                 proposal->outcome.operation);
+    loop_post(failover_ended, proposal);
+}
+
+static void watch_agents(void *context)
+{
+    struct warden *warden = context;
+    AUTO_MAP map = cell_acquire(maplog_cell(warden->log));
+    if (!map)
+        return;
+    g_autofree const char **overdue =
+        grace_observe(&warden->grace, map, maplog_is_stale(warden->log), clock_ms());
+    if (warden->failing_over)
+        return;
+    /* Nothing is placed on an agent that is down, so those dealt with stay so until the set changes. */
+    warden->finished = warden->finished && g_strv_equal(overdue, warden->overdue);
+    if (!*overdue || warden->finished || !maplog_is_planner(warden->log))
+        return;
+    g_free(warden->overdue);
+    warden->overdue = g_steal_pointer(&overdue);
+    warden->failing_over = true;
+    warden->failover = (struct proposal){
+        {decide_failover, .actor = ACTOR_AUTOMATIC, .prepared = warden->overdue}, failover_done};
+    maplog_propose(warden->log, &warden->failover);
+}
+
+void warden_start(struct maplog *log, int64_t grace_ms)
+{
+    struct warden *warden = g_new0(struct warden, 1);
+    warden->log = log;
+    grace_init(&warden->grace, grace_ms);
+    loop_every(TICK_MS, watch_agents, warden);
+    loop_every(ADOPT_MS, adopt, warden);
+}

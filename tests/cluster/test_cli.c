@@ -188,10 +188,11 @@ static void test_export_that_is_cut_off_fails(void **state)
     struct scene *scene = scene_with_tenants(state, 1);
     OK("(echo key,partition; seq -f %%01000g,3 40000) | partdir import t -; mkfifo resume");
     struct program *export = program_start(scene, "partdir export t | (head -n 2; cat resume -) | cut -c1-3");
-    struct program *resume = program_start(scene, "exec 3>resume; echo waiting; kill -STOP $$");
+    /* The reader stalls after its first lines, until the fifo is closed. */
+    struct program *resume = program_start(scene, "exec 3>resume; echo waiting; exec sleep 60");
     WAIT_UNTIL(*program_out(resume));
     instance_kill(scene->directory);
-    process_signal(&resume->process, SIGCONT);
+    process_stop(&resume->process, PATIENCE_MS);
     assert_int_equal(program_await(export), 4);
     REQUIRE_TEXT(program_err(export), "was cut off");
 }

@@ -22,7 +22,8 @@ LANGUAGE  = -std=gnu11 -D_GNU_SOURCE -D_LGPL_SOURCE -I. -Irouter/include \
             $(call pkg_cflags,$(ROUTER_PKGS) $(DAEMON_PKGS))
 CODEGEN  := -pthread -fPIC -fvisibility=hidden -ftls-model=initial-exec -fstack-protector-strong
 ifdef SANITIZE
-override CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+# liburcu's own reader records are not aligned as it declares them.
+override CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize=alignment -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
 
 sources = $(sort $(shell find $(1) -name '*.c'))

@@ -49,7 +49,7 @@ bool key_get(struct request *request, struct error *error)
 static bool group_place(const struct table *table, json_t *keys, size_t first, size_t count,
                         struct placement *out, struct error *error)
 {
-    struct partdir_key texts[PLACE_BATCH];
+    struct partdir_key texts[PLACE_BATCH] = {0};
     struct buf scratch[PLACE_BATCH] = {0};
     size_t bad = count;
     for (size_t i = 0; i < count && bad == count; i++) {

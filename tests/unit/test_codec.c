@@ -1,0 +1,166 @@
+/* Stored formats, damaged input, and what a router will and will not follow. */
+#include "directory/maplog/nodes.h"
+#include "router/feed/follower.h"
+#include "tests/support/desk.h"
+
+static void sample_open(struct desk *desk)
+{
+    desk_open(desk, 2);
+    assert_true(desk_create(desk, "h", "{'partitions':3}"));
+    assert_true(desk_create(desk, "r", "{'scheme':'range','key_type':'int','splits':[10]}"));
+    assert_true(desk_create(desk, "l", "{'scheme':'list','lists':[['NO'],['DE']],'default':0}"));
+    assert_true(desk_key(desk, decide_pin, "h", "acme", "{'agent':'a2'}"));
+}
+
+static GBytes *base64_bytes(const char *text)
+{
+    gsize len;
+    guchar *bytes = g_base64_decode(text, &len);
+    return g_bytes_new_take(bytes, len);
+}
+
+/* These bytes are format 1, and every later release must read them: a snapshot of sample_open()'s map,
+ * and the log entry that then splits partition 1 of "r" at 20. Never regenerate them. */
+static void format_1_still_opens(void **state)
+{
+    (void)state;
+    g_autoptr(GBytes) snapshot = base64_bytes(
+        "ARIAAAABNBIAAAAAAAAGo8maL7CawYYC7gAAAAEAFQJhMQsxMjcuMC4wLjE6MQAAAOgHAQEBFQJhMgsxMjcuMC4wLjE6MQAA"
+        "AOgHAQMAAWgAAAAAAAF7nDews26WBwMGAAAGAwAABgABBgMBAAYAAgMDAAAIAAMAAAhVVVVVVVVVVgEIqqqqqqqqqqsCDAAA"
+        "CwABCARhY21lAgYAAwEBcgIAAQAAAdOA0CBwhLccAgYBAAQEAQAGAQEEBAAACAECAAAIgAAAAAAAAAoBDAEAAwIBbAMAAAAA"
+        "AQajCoJUknk3AgYCAAUFAQAGAgEFBQAACAIBAAAMAgALAgIMAkRFAgUAAk5PAQUABQMDCAAAAN1Z5lUYA68N");
+    g_autoptr(GBytes) node = base64_bytes(
+        "ATQSAAAAAAAABqPJmi+wmsGG0oNHO8f6YHoHAAAAAAAAAAAAABoEAhd7ImlkIjoyLCJzdGF0ZSI6ImRvbmUifQYBAgAAAAAJ"
+        "AQECCIAAAAAAAAAU");
+    AUTO_DESK desk;
+    desk_open(&desk, 0);
+    AUTO_MAP loaded = snapshot_decode(desk.roster, bytes_slice(snapshot), 64, &desk.error);
+    struct entry entry;
+    assert_non_null(loaded);
+    assert_true(entry_read(bytes_slice(node), &entry, &desk.error));
+    assert_true(ledger_apply(desk.ledger, entry.notes, &desk.error));
+    shared_unref(desk.map);
+    assert_non_null(desk.map = change_frame_follow(loaded, &entry.frame, &desk.error));
+
+    assert_int_equal(desk.map->mark.version, 7);
+    assert_int_equal(ledger_last_operation(desk.ledger), 2);
+    assert_string_equal(desk_leader(&desk, "h", desk_place(&desk, "h", "acme")), "a2");
+    assert_int_equal(desk_place(&desk, "r", "19"), 1);
+    assert_int_equal(desk_place(&desk, "r", "20"), 2);
+    assert_int_equal(desk_place(&desk, "l", "DE"), 1);
+    assert_int_equal(desk_place(&desk, "l", "FR"), 0);
+    assert_true(desk_create(&desk, "l", "{'scheme':'list','lists':[['NO'],['DE']],'default':0}"));
+}
+
+static void any_damage_to_a_snapshot_is_noticed(void **state)
+{
+    (void)state;
+    AUTO_DESK desk;
+    AUTO_BUF bytes = {0};
+    sample_open(&desk);
+    snapshot_encode(desk.map, &bytes);
+    for (size_t at = 0; at < bytes.len; at++) {
+        assert_null(snapshot_decode(desk.roster, slice_of(bytes.data, at), bytes.len, &desk.error));
+        for (unsigned bit = 0; bit < 8; bit++) {
+            bytes.data[at] ^= 1U << bit;
+            assert_null(snapshot_decode(desk.roster, buf_slice(&bytes), bytes.len, &desk.error));
+            bytes.data[at] ^= 1U << bit;
+        }
+    }
+    bytes.data[FRAME_HEADER] = MAP_FORMAT + 1;
+    assert_refused(&desk, snapshot_decode(desk.roster, buf_slice(&bytes), 9, &desk.error), ERR_UNSUPPORTED,
+                   "format 2");
+}
+
+/* Whatever bytes it is given, a change is refused or leaves a map on which every key can be routed. */
+static void mutated_changes_never_break_the_map(void **state)
+{
+    (void)state;
+    AUTO_DESK desk;
+    AUTO_BUF good = {0};
+    sample_open(&desk);
+    change_partition(&good, 0, &(struct partition){.id = 3, .leader = 1, .follower_count = 1});
+    change_move_spans(&good, 0, 1, 3, (struct slice){0});
+    change_move_pins(&good, 0, 1, 3, (struct slice){0});
+    change_drop_partition(&good, 0, 1);
+    change_pin(&good, 2, slice_text("SE"), 1);
+    change_table(&good, 3, &(struct definition){SCHEME_MODULO, .name = "m"}, 0);
+    change_partition(&good, 3, &(struct partition){0});
+    change_spans(&good, 3, &(struct span){0}, 1);
+    g_autoptr(GRand) random = g_rand_new_with_seed(5);
+    unsigned accepted = 0;
+    for (unsigned round = 0; round < 20000; round++) {
+        g_autofree uint8_t *bytes = g_memdup2(good.data, good.len);
+        for (unsigned i = 0; i < round % 4; i++)
+            bytes[g_rand_int_range(random, 0, (int32_t)good.len)] =
+                (uint8_t)(g_rand_int(random) % (i ? 256 : 14));
+        struct map *draft = map_draft(desk.map);
+        bool ok = change_apply(draft, slice_of(bytes, good.len), false, &desk.error);
+        assert_true(ok || round % 4);
+        const struct table *table;
+        PAGED_EACH (table, ok ? draft->tables : NULL) {
+            for (const char *const *key = (const char *const[]){"acme", "SE", "DE", "5", "77", NULL}; *key;
+                 key++) {
+                struct placement placement = table_place(table, slice_text(*key));
+                if (placement.status == PARTDIR_OK)
+                    assert_non_null(map_leader(draft, table_partition(table, placement.partition)));
+            }
+        }
+        accepted += ok && round % 4;
+        shared_unref(draft);
+    }
+    assert_in_range(accepted, 100, 10000);
+}
+
+static bool take(struct desk *desk, const struct map *held, struct slice bytes, struct follower_step *step)
+{
+    struct snapshot_reader reader = {desk->roster};
+    struct frame frame;
+    bool ok = true;
+    while (ok && frame_next(&bytes, &frame))
+        ok = follower_take(&reader, held, &frame, step, &desk->error);
+    shared_unref(snapshot_finish(&reader));
+    return ok;
+}
+
+static void a_router_follows_only_its_own_history(void **state)
+{
+    (void)state;
+    AUTO_DESK desk;
+    AUTO_DESK fork;
+    AUTO_BUF old = {0};
+    AUTO_BUF beat = {0};
+    struct follower_step step;
+    sample_open(&desk);
+    sample_open(&fork);
+    AUTO_MAP start = shared_ref(desk.map);
+    snapshot_encode(start, &old);
+    assert_true(desk_key(&desk, decide_pin, "h", "x", "{'partition':0}"));
+    assert_true(desk_key(&fork, decide_pin, "h", "x", "{'partition':1}"));
+
+    assert_refused(&desk, take(&desk, desk.map, buf_slice(&old), &step), ERR_BEHIND, "older");
+    assert_refused(&desk, take(&desk, desk.map, buf_slice(&desk.frame), &step), ERR_BEHIND, "older");
+    frame_put_beat(&beat, fork.map->mark, false);
+    assert_refused(&desk, take(&desk, desk.map, buf_slice(&beat), &step), ERR_FOREIGN_MAP, "forked");
+    assert_true(take(&desk, start, buf_slice(&beat), &step));
+    assert_false(step.caught_up);
+    assert_true(take(&desk, fork.map, buf_slice(&beat), &step));
+    assert_true(step.caught_up);
+
+    assert_true(desk_key(&fork, decide_unpin, "h", "x", NULL));
+    assert_refused(&desk, take(&desk, desk.map, buf_slice(&fork.frame), &step), ERR_FOREIGN_MAP, "forked");
+    assert_refused(&desk, take(&desk, start, buf_slice(&fork.frame), &step), ERR_CORRUPT, "does not follow");
+    frame_put_beat(&beat, (struct mark){99, 100}, false);
+    assert_refused(&desk, take(&desk, start, buf_slice(&beat), &step), ERR_FOREIGN_MAP, "cluster");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(format_1_still_opens),
+        cmocka_unit_test(any_damage_to_a_snapshot_is_noticed),
+        cmocka_unit_test(mutated_changes_never_break_the_map),
+        cmocka_unit_test(a_router_follows_only_its_own_history),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -90,8 +90,7 @@ void grid_render_record(const json_t *object, GString *out)
 {
     const char *name;
     json_t *value;
-    json_object_foreach((json_t *)object, name, value)
-    {
+    json_object_foreach ((json_t *)object, name, value) {
         if (json_is_null(value) || json_is_array(value))
             continue;
         render_bytes(out, slice_text(name));

@@ -41,6 +41,14 @@ static void flags_add(GOptionContext *context, const struct flag *flags)
     }
 }
 
+/* Values last as long as the process. Holding them here says so to leak checkers. */
+static void flags_keep(const struct flag *flags)
+{
+    static GSList *values;
+    for (; flags->name; flags++)
+        values = g_slist_prepend(values, (void *)*flags->value);
+}
+
 static void flags_parse(char **argv, const char *summary, const struct flag *shared, const struct flag *own)
 {
     gboolean version = FALSE;
@@ -56,6 +64,8 @@ static void flags_parse(char **argv, const char *summary, const struct flag *sha
     g_auto(GStrv) rest = g_strdupv(argv);
     if (!g_option_context_parse_strv(context, &rest, &problem))
         usage_fail("%s; see --help", problem->message);
+    flags_keep(shared);
+    flags_keep(own);
     if (version) {
         printf("%s %s\n", g_get_prgname(), PARTDIR_VERSION);
         exit(EXIT_SUCCESS);

@@ -77,7 +77,7 @@ size_t ensemble_leader(const struct ensemble *ensemble)
 
 const char *ensemble_data(const struct ensemble *ensemble, size_t index)
 {
-    return textf("%s/%zu/version-2", ensemble->folder, index);
+    return textf("%s/%zu/data/version-2", ensemble->folder, index);
 }
 
 int64_t ensemble_figure(const struct ensemble *ensemble, const char *name)

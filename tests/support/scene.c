@@ -24,10 +24,8 @@ struct scene *scene_fill(struct scene *scene, size_t agent_count, const char *di
     REQUIRE(agent_count <= SCENE_AGENTS_MAX);
     scene->directory = cluster_directory(scene->cluster, directory_flags);
     scene->api = scene->directory->api;
-    for (size_t i = 0; i < agent_count; i++)
-        scene->agents[i] = cluster_launch(scene->cluster, textf("a%zu", i + 1), agent_flags);
     for (size_t i = 0; i < agent_count; i++) {
-        instance_await(scene->agents[i]);
+        scene->agents[i] = cluster_agent(scene->cluster, textf("a%zu", i + 1), agent_flags);
         instance_await_agent(scene->directory, scene->agents[i], true);
     }
     return scene;

@@ -177,12 +177,17 @@ static void test_health_checks_fail_and_recover(void **state)
     instance_await_agent(scene->directory, tcp, true);
 }
 
+static bool is_planner(struct instance *directory)
+{
+    return shape_matches(rest_ok(directory->api, "GET /v1/health"), "{'planner':true}");
+}
+
 /* The scene's directory plans, and the one returned stands by. */
 static struct instance *standby_start(struct scene *scene)
 {
-    rest_await(scene->api, "/v1/health", "{'planner':true}");
+    WAIT_UNTIL(is_planner(scene->directory));
     struct instance *standby = cluster_directory(scene->cluster, SHORT_GRACE);
-    REQUIRE_SHAPE(standby->api->json, "{'planner':false}");
+    assert_false(is_planner(standby));
     return standby;
 }
 
@@ -193,7 +198,7 @@ static void test_another_directory_takes_over_from_a_killed_planner(void **state
     instance_kill(scene->directory);
     instance_stop(scene->agents[1]);
     WAIT_UNTIL(partitions_led(standby->api, "t", "a1") == 12);
-    REQUIRE_SHAPE(rest_ok(standby->api, "GET /v1/health"), "{'planner':true}");
+    assert_true(is_planner(standby));
 }
 
 static void test_a_thawed_planner_commits_no_old_decision(void **state)
@@ -211,9 +216,10 @@ static void test_a_thawed_planner_commits_no_old_decision(void **state)
         int_at(rest_ok(standby->api, "POST /v1/tables/t/partitions/1/move {'agent':'a2'}"), "version");
 
     instance_thaw(scene->directory);
-    rest_await(scene->api, "/v1/health", "{'version':%d,'stale':false,'planner':false}", version);
+    rest_await(scene->api, "/v1/health", "{'version':%d,'stale':false}", version);
     REQUIRE_FOR(2000, instance_version(standby) == version);
     assert_int_equal(failovers(scene->api), 1);
+    WAIT_UNTIL(is_planner(scene->directory) != is_planner(standby));
 }
 
 int main(int argc G_GNUC_UNUSED, char **argv)

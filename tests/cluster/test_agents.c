@@ -3,8 +3,9 @@
 #include <netinet/in.h>
 #include <stdatomic.h>
 
-#include "tests/support/scene.h"
+#include "common/registration/registration.h"
 #include "tests/support/tables.h"
+#include "tests/support/znodes.h"
 
 #define TABLE "{'scheme':'hash','partitions':12}"
 #define SHORT_GRACE "--grace-ms 300 "
@@ -49,8 +50,10 @@ static void test_a_second_holder_of_an_id_is_refused(void **state)
 static void test_sigterm_leaves_without_waiting_for_the_session(void **state)
 {
     struct scene *scene = table_start(state, 1, LONG_GRACE, "");
+    struct zk *znodes = scene_znodes(scene, NULL);
+    assert_int_equal(znodes_count(znodes, AGENTS_PATH), 1);
     instance_stop(scene->agents[0]);
-    assert_int_equal(ensemble_figure(scene->cluster->ensemble, "zk_global_sessions"), 1);
+    assert_int_equal(znodes_count(znodes, AGENTS_PATH), 0);
     rest_await(scene->api, "/v1/tables/t/keys/k", "{'owner':{'id':'a1','live':false}}");
     rest_refused(scene->api, 409, "conflict", "a1", "DELETE /v1/agents/a1");
 }

@@ -26,12 +26,12 @@ static void all_refused(void **state, const struct refusal *cases, size_t count)
 static void test_bad_json(void **state)
 {
     const struct refusal cases[] = {
-        {CREATE "{'scheme':'hash',", 400, "bad_json", ""},
-        {CREATE "scheme=hash", 400, "bad_json", ""},
+        {CREATE "{'scheme':'hash',", 400, "bad_json", "column"},
+        {CREATE "scheme=hash", 400, "bad_json", "column"},
         {CREATE "['hash']", 400, "bad_json", "object"},
-        {CREATE "{'scheme':'hash'} trailing", 400, "bad_json", ""},
+        {CREATE "{'scheme':'hash'} trailing", 400, "bad_json", "column"},
         {CREATE "{'scheme':'hash','scheme':'range'}", 400, "bad_json", "scheme"},
-        {CREATE "{'scheme':'h\xff'}", 400, "bad_json", ""},
+        {CREATE "{'scheme':'h\xff'}", 400, "bad_json", "column"},
     };
     all_refused(state, cases, G_N_ELEMENTS(cases));
 }

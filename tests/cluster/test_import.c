@@ -106,7 +106,7 @@ static void test_a_bad_file_changes_nothing(void **state)
         {"{'key':'ann','partition':1}\n{'key':'bob'\n", "line 2"},
         {"name,shard\nann,1\n", "key"},
         {"key,partition\n", "no rows"},
-        {"", ""},
+        {"", "no rows"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         rest_refused(api, 400, "bad_file", cases[i][1], "POST /v1/tables/t/import %s", cases[i][0]);

@@ -167,7 +167,8 @@ static void test_other_sites_are_refused(void **state)
     for (size_t i = 0; i < G_N_ELEMENTS(foreign); i++) {
         for (size_t j = 0; j < G_N_ELEMENTS(requests); j++) {
             api->header = foreign[i];
-            rest_refused(api, 403, "forbidden", "", "%s", requests[j]);
+            rest_refused(api, 403, "forbidden", g_str_has_prefix(foreign[i], "Host") ? "Host" : "Origin",
+                         "%s", requests[j]);
             assert_null(rest_header(api, "Access-Control-Allow-Origin"));
         }
     }

@@ -13,7 +13,7 @@ DAEMON_PKGS := glib-2.0 libmicrohttpd libzstd
 # Expanded on use, so that a target can install the packages first.
 pkg_cflags  = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1)))
 ROUTER_LIBS = $(shell pkg-config --libs $(ROUTER_PKGS)) -pthread
-DAEMON_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(DAEMON_PKGS)) -lzookeeper_st -lcsv -lm $(ROUTER_LIBS)
+DAEMON_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(DAEMON_PKGS)) -lzookeeper_st -lrocksdb -lcsv -lm $(ROUTER_LIBS)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef -Wvla \
             -Wno-missing-field-initializers $(WERROR)

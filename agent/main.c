@@ -1,5 +1,6 @@
 /* partdir-agent: stands for one server in the cluster. */
 #include <math.h>
+#include <unistd.h>
 
 #include "agent/api/api.h"
 #include "agent/member/member.h"
@@ -9,8 +10,12 @@
 #include "common/registration/registration.h"
 #include "common/telemetry/log.h"
 
+#define THREADS_MAX 8
+#define BODIES_MAX (256 * 1024 * 1024)
+
 static struct daemon_options options;
 static struct member member;
+static struct agent_api api;
 static struct server *server;
 static const char *store = "builtin", *weight = "1", *data;
 
@@ -27,7 +32,7 @@ static void endpoint_check(const char *endpoint)
 static void identity_check(struct agent *self)
 {
     struct error error;
-    struct address address;
+
     const struct partdir_owner *owner = &self->owner;
     if (!owner->id)
         usage_fail("--id is required");
@@ -35,16 +40,14 @@ static void identity_check(struct agent *self)
         (owner->zone && !name_check("--zone", slice_text(owner->zone), &error)))
         usage_fail("%s", error.message);
     if (!store_parse(store, &self->store, &error))
-        usage_fail("%s: pass --store none", error.message);
+        usage_fail("%s", error.message);
     if (member.health_url && !probe_url_check(member.health_url, &error))
         usage_fail("--health: %s", error.message);
     if (owner->endpoint)
         endpoint_check(owner->endpoint);
 
-    if (owner->address && (!address_parse(owner->address, &address) || address.port <= 0))
-        usage_fail("--advertise: %s is not HOST:PORT", quote(slice_text(owner->address)).text);
-    if (!owner->address &&
-        name_is_listed("0.0.0.0, ::", address_of_socket((struct sockaddr *)&options.listen).host))
+    advertise_check(owner->address);
+    if (!owner->address && host_is_wildcard(address_of_socket((struct sockaddr *)&options.listen).host))
         usage_fail("listening on every address needs --advertise HOST:PORT, the one that clients should use");
 
     char *end;
@@ -54,19 +57,39 @@ static void identity_check(struct agent *self)
     self->weight = (uint32_t)scaled;
 }
 
+static bool store_open(struct error *error)
+{
+    struct outbound *outbound = NULL;
+    if (member.self.store == STORE_BUILTIN) {
+        const char *id = member.self.owner.id, *token = tokens_own(options.tokens);
+        if (options.tokens && !token)
+            usage_fail("--token-file needs an admin token, which the agent shows to other daemons");
+        if (!data)
+            data = g_build_filename(g_get_user_data_dir(), "partdir", "agents", id, NULL);
+        outbound = outbound_start(token);
+        if (!(member.store = builtin_open(
+                  &(struct store_options){data, id, token, outbound, member_set_fitness, &member}, error)))
+            return false;
+        member.self.disk = builtin_disk(member.store);
+        log_info("rows are in %s", data);
+    }
+    agent_api_init(&api, &member, member.store, outbound);
+    return true;
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
     struct partdir_owner *owner = &member.self.owner;
     const struct flag flags[] = {
         {"id", "ID", "This agent's name, unique in the cluster", &owner->id},
-        {"store", "KIND", "What holds the data; this release has only none", &store},
+        {"store", "KIND", "builtin, which stores rows, or none, which leaves the data to you", &store},
         {"advertise", "HOST:PORT", "The address in routes, if not the listening one", &owner->address},
         {"endpoint", "URL", "Your own server, handed out in routes", &owner->endpoint},
         {"health", "URL", "An http://, https:// or tcp:// check of that server", &member.health_url},
         {"zone", "ZONE", "The failure domain", &owner->zone},
         {"weight", "W", "This agent's share of partitions", &weight},
-        {"data", "DIR", "Where a store keeps its data; none keeps nothing", &data},
+        {"data", "DIR", "Where builtin keeps its rows (partdir/agents/ID in your data folder)", &data},
         {0},
     };
     daemon_configure(argv, "Registers one server with a partdir cluster.", "127.0.0.1:7700", flags, &options);
@@ -75,11 +98,15 @@ int main(int argc, char **argv)
     member.instance = random_id();
 
     struct error error;
-    server = server_start(
-        &(struct server_options){options.listen, options.tokens, 1, agent_endpoints, NULL, &member}, &error);
+    unsigned threads =
+        member.self.store == STORE_BUILTIN ? CLAMP(g_get_num_processors() / 2, 1, THREADS_MAX) : 1;
+    if (store_open(&error))
+        server = server_start(&(struct server_options){options.listen, options.tokens, threads,
+                                                       agent_endpoints, agent_dispatch, &api, BODIES_MAX},
+                              &error);
     if (!server) {
         log_error("%s", error.message);
-        return EXIT_FAILURE;
+        _exit(EXIT_FAILURE);
     }
     struct address bound = server_address(server);
     if (!owner->address)
@@ -88,5 +115,9 @@ int main(int argc, char **argv)
     int status = loop_run();
     member_stop(&member);
     server_stop(server);
+    if (member.store) {
+        builtin_stop(member.store);
+        _exit(status);
+    }
     return status;
 }

@@ -5,11 +5,13 @@
 #include "directory/warden/warden.h"
 
 #define THREADS_DEFAULT_MAX 16
+#define MOVES_MAX 64
+#define BODIES_MAX ((size_t)2 << 30)
 
 static struct daemon_options options;
 static struct api api;
 static struct server *server;
-static const char *grace = "5000", *threads;
+static const char *grace = "5000", *threads, *advertise, *moves_max = "4", *move_rate = "0";
 
 int main(int argc, char **argv)
 {
@@ -17,6 +19,11 @@ int main(int argc, char **argv)
     const struct flag flags[] = {
         {"grace-ms", "N", "How long an agent may be down before its partitions move", &grace},
         {"threads", "N", "Threads that answer lookups (one per core, up to 16)", &threads},
+        {"advertise", "HOST:PORT", "Where agents reach this directory, if not the listening address",
+         &advertise},
+        {"max-moves", "N", "Moves that may copy rows at once", &moves_max},
+        {"move-rate", "BYTES", "Bytes a second that a move copies from each agent; 0 for no limit",
+         &move_rate},
         {0},
     };
     daemon_configure(argv, "Serves a partdir cluster's map over HTTP.", "127.0.0.1:7600", flags, &options);
@@ -24,20 +31,28 @@ int main(int argc, char **argv)
     uint32_t thread_count =
         threads ? flag_number("threads", threads, 1, 256) : MIN(g_get_num_processors(), THREADS_DEFAULT_MAX);
 
+    uint32_t moves = flag_number("max-moves", moves_max, 1, MOVES_MAX);
+    api.move_rate = flag_number("move-rate", move_rate, 0, UINT32_MAX);
+    api.token = tokens_own(options.tokens);
+    advertise_check(advertise);
+
     struct error error;
-    api_start(&api, &options.zk);
     server = server_start(&(struct server_options){options.listen, options.tokens, thread_count,
-                                                   api_endpoints, api_dispatch, &api},
+                                                   api_endpoints, api_dispatch, &api, BODIES_MAX},
                           &error);
-    int status = EXIT_FAILURE;
-    if (server) {
-        warden_start(api.log, grace_ms);
-        status = loop_run();
-        waiters_close(&api.waiters);
-        server_stop(server);
-    } else {
+    if (!server) {
         log_error("%s", error.message);
+        return EXIT_FAILURE;
     }
+    struct address bound = server_address(server);
+    if (host_is_wildcard(bound.host))
+        g_strlcpy(bound.host, g_get_host_name(), sizeof bound.host);
+    api.address = advertise ? advertise : address_text(&bound);
+    api_start(&api, &options.zk, moves);
+    warden_start(api.log, grace_ms);
+    int status = loop_run();
+    waiters_close(&api.waiters);
+    server_stop(server);
     maplog_stop(api.log);
     return status;
 }

@@ -1,6 +1,19 @@
-/* An agent's HTTP endpoints. The server's app is the struct member. */
+/* An agent's HTTP endpoints. The server's app is a struct agent_api. */
 #pragma once
 
-#include "common/server/server.h"
+#include "agent/host/builtin.h"
+#include "agent/member/member.h"
+#include "common/rows/gateway.h"
+
+struct agent_api {
+    struct gateway gateway;
+    const struct member *member;
+    struct builtin *store; /* NULL with --store none */
+    struct workers *workers;
+};
+
+void agent_api_init(struct agent_api *api, const struct member *member, struct builtin *store,
+                    struct outbound *outbound);
 
 extern const struct endpoint agent_endpoints[];
+request_handler agent_dispatch;

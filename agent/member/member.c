@@ -1,5 +1,6 @@
 #include "agent/member/member.h"
 
+#include "agent/member/discovery.h"
 #include "agent/member/probe.h"
 #include "common/loop/loop.h"
 #include "common/registration/registration.h"
@@ -38,12 +39,16 @@ static bool claim_once(struct member *member, struct error *error)
     if (status.connection != member->prepared_connection) {
         /* A restarted ZooKeeper gives every session a full timeout again. */
         member->rival_since_ms = 0;
-        if (!zk_prepare(member->zk, member->zk_options, (const char *const[]){AGENTS_PATH, NULL}, error))
+        if (!zk_prepare(member->zk, member->zk_options,
+                        (const char *const[]){AGENTS_PATH, DIRECTORIES_PATH, NULL}, error))
             return false;
         member->prepared_connection = status.connection;
     }
+    if (member->store && !(cluster_check(member->zk, builtin_cluster(member->store), member->joined, error) &&
+                           directories_find(member->zk, builtin_router(member->store), error)))
+        return false;
     struct agent self = member->self;
-    self.owner.live = member->healthy;
+    self.owner.live = member->healthy && !member->unfit;
     AUTO_BUF data = {0};
     registration_put(&data, member->instance, &self);
     AUTO_ZK_OP node = zk_op(ZK_GET, AGENTS_PATH "/%s", self.owner.id);
@@ -160,6 +165,12 @@ static void tick(void *context)
 static void on_zookeeper(const char *path, void *member)
 {
     (void)path;
+    loop_post(claim_request, member);
+}
+
+void member_set_fitness(bool fit, void *member)
+{
+    ((struct member *)member)->unfit = !fit;
     loop_post(claim_request, member);
 }
 

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "agent/host/builtin.h"
 #include "agent/member/claim.h"
 #include "common/zk/zk.h"
 #include "router/map/agent.h"
@@ -13,11 +14,13 @@ struct member {
     const struct zk_options *zk_options;
     const char *health_url; /* or NULL */
     uint64_t instance;
+    struct builtin *store; /* or NULL */
 
     /* Any thread may read these. */
     atomic_bool joined; /* it has registered at least once */
     atomic_bool registered;
     atomic_bool healthy;
+    atomic_bool unfit; /* its data folder does not hold its rows */
 
     struct zk *zk;
     struct workers *workers;
@@ -38,6 +41,9 @@ struct member {
 
 /* Quits the loop with a failure if another live agent holds the id. */
 void member_start(struct member *member);
+
+/* Any thread may call it. */
+void member_set_fitness(bool fit, void *member);
 
 /* Leaves at once, rather than when the session times out. */
 void member_stop(struct member *member);

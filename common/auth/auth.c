@@ -86,6 +86,14 @@ void tokens_free(struct tokens *tokens)
     g_free(tokens);
 }
 
+const char *tokens_own(const struct tokens *tokens)
+{
+    for (size_t i = 0; tokens && i < tokens->list->len; i++)
+        if (g_array_index(tokens->list, struct token, i).role == ROLE_ADMIN)
+            return g_array_index(tokens->list, struct token, i).secret;
+    return NULL;
+}
+
 static bool same_site_check(const struct credentials *from, struct error *error)
 {
     /* A site that points its own name at 127.0.0.1 is "the same origin" to a browser; only Host shows it. */

@@ -9,6 +9,9 @@ struct tokens;
 /* Lines of ROLE TOKEN [NAME]; # starts a comment. */
 struct tokens *tokens_parse(const char *text, struct error *error);
 void tokens_free(struct tokens *tokens);
+/* The first admin token, which a daemon shows to other daemons; NULL if there is none, or no tokens at all.
+ */
+const char *tokens_own(const struct tokens *tokens);
 
 /* Headers of the request, each NULL if absent. */
 struct credentials {

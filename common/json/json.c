@@ -55,14 +55,14 @@ bool json_field_int(json_t *object, const char *name, int64_t min, int64_t max, 
     return true;
 }
 
-static bool base64_read(json_t *encoded, struct buf *out, struct error *error)
+bool base64_read(struct slice encoded, struct buf *out, struct error *error)
 {
     gsize len;
-    g_autofree guchar *bytes = g_base64_decode(json_string_value(encoded), &len);
-    /* GLib skips what it cannot read, which would quietly name another key. */
+    g_autofree guchar *bytes = g_base64_decode((const char *)encoded.data, &len);
+    /* GLib skips what it cannot read, which would quietly give other bytes. */
     g_autofree char *again = g_base64_encode(bytes, len);
-    if (!slice_equal(slice_text(again), slice_of(json_string_value(encoded), json_string_length(encoded))))
-        return error_set(error, ERR_BAD_KEY, "\"base64\" is not standard, padded base64");
+    if (!slice_equal(slice_text(again), encoded))
+        return error_set(error, ERR_BAD_KEY, "this is not standard, padded base64");
     buf_add(out, bytes, len);
     return true;
 }
@@ -74,13 +74,14 @@ bool json_read_key(json_t *value, enum key_type type, struct buf *scratch, struc
         *text = slice_of(json_string_value(value), json_string_length(value));
         return true;
     }
+    json_t *encoded = json_object_get(value, "base64");
     scratch->len = 0;
     if (json_is_integer(value) && type == KEY_INT)
         buf_printf(scratch, "%lld", json_integer_value(value));
-    else if (json_object_size(value) != 1 || !json_is_string(json_object_get(value, "base64")))
+    else if (json_object_size(value) != 1 || !json_is_string(encoded))
         return error_set(error, ERR_BAD_KEY, "a key of type %s must be a JSON string%s", key_type_names[type],
                          type == KEY_INT ? " or whole number" : "");
-    else if (!base64_read(json_object_get(value, "base64"), scratch, error))
+    else if (!base64_read(slice_of(json_string_value(encoded), json_string_length(encoded)), scratch, error))
         return false;
     *text = buf_slice(scratch);
     return !scratch->failed || error_no_memory(error);

@@ -29,6 +29,9 @@ bool json_read_stored_key(json_t *value, enum key_type type, struct buf *scratch
                           struct slice *text, struct slice *stored, struct error *error);
 json_t *json_key(struct slice text);
 
+/* Appends the bytes. The text must have a terminator. */
+bool base64_read(struct slice encoded, struct buf *out, struct error *error);
+
 void json_add(struct buf *out, const json_t *value);
 /* Appends a key as json_key() would. */
 void json_add_key(struct buf *out, struct slice text);

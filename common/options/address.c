@@ -32,6 +32,11 @@ bool host_is_loopback(const char *host)
     return g_ascii_strcasecmp(host, "localhost") == 0;
 }
 
+bool host_is_wildcard(const char *host)
+{
+    return strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0;
+}
+
 bool address_resolve(const struct address *address, struct sockaddr_storage *out, struct error *error)
 {
     g_autofree char *port = g_strdup_printf("%d", address->port);

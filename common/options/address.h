@@ -14,6 +14,7 @@ bool address_parse(const char *text, struct address *out);
 
 /* Goes by the name alone: what a name resolves to is up to whoever runs its DNS. */
 bool host_is_loopback(const char *host);
+bool host_is_wildcard(const char *host);
 
 bool address_resolve(const struct address *address, struct sockaddr_storage *out, struct error *error);
 

@@ -24,6 +24,13 @@ uint32_t flag_number(const char *name, const char *value, uint32_t min, uint32_t
     return (uint32_t)number;
 }
 
+void advertise_check(const char *value)
+{
+    struct address address;
+    if (value && (!address_parse(value, &address) || address.port <= 0))
+        usage_fail("--advertise: %s is not HOST:PORT", quote(slice_text(value)).text);
+}
+
 static void flags_add(GOptionContext *context, const struct flag *flags)
 {
     for (const struct flag *flag = flags; flag->name; flag++) {

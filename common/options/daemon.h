@@ -28,4 +28,7 @@ void daemon_configure(char **argv, const char *summary, const char *listen, cons
 
 uint32_t flag_number(const char *name, const char *value, uint32_t min, uint32_t max);
 
+/* NULL is fine. */
+void advertise_check(const char *value);
+
 __attribute__((noreturn, format(printf, 1, 2))) void usage_fail(const char *format, ...);

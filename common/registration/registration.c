@@ -26,6 +26,19 @@ const struct agent *registration_read(struct roster *roster, struct slice node, 
     return roster_intern(roster, in.rest, error);
 }
 
+void presence_put(struct buf *out, const char *address)
+{
+    wire_put_number(out, REGISTRATION_FORMAT);
+    wire_put_text(out, address);
+}
+
+struct slice presence_read(struct slice node)
+{
+    struct wire in = {node};
+    return wire_number(&in, UINT32_MAX) == REGISTRATION_FORMAT ? wire_bytes(&in, AGENT_TEXT_MAX)
+                                                               : (struct slice){0};
+}
+
 uint64_t random_id(void)
 {
     return (uint64_t)g_random_int() << 32 | g_random_int();

@@ -1,4 +1,5 @@
 /* Answering a request, at once or from another thread. */
+#include "common/loop/loop.h"
 #include "common/server/exchange.h"
 #include "common/telemetry/log.h"
 
@@ -47,6 +48,12 @@ void exchange_answer(struct exchange *exchange, unsigned status, const char *typ
 bool request_reply(struct request *request, unsigned status, const char *type, struct buf *body)
 {
     buf_add_byte(body, '\n');
+    return request_reply_bytes(request, status, type, body);
+}
+
+bool request_reply_bytes(struct request *request, unsigned status, const char *type, struct buf *body)
+{
+    buf_reserve(body, 0);
     struct MHD_Response *response =
         body->failed ? NULL : MHD_create_response_from_buffer_with_free_callback(body->len, body->data, free);
     if (response)
@@ -63,6 +70,15 @@ bool request_reply_json(struct request *request, unsigned status, json_t *body)
     return request_reply(request, status, TYPE_JSON, &text);
 }
 
+void error_add(struct buf *out, const struct error *error)
+{
+    buf_add_text(out, "\"error\":{\"code\":");
+    json_add_text(out, error_name(error->code));
+    buf_add_text(out, ",\"message\":");
+    json_add_text(out, error->message);
+    buf_add_byte(out, '}');
+}
+
 void request_fail(struct request *request, const struct error *error)
 {
     unsigned status = error_status(error->code);
@@ -73,11 +89,9 @@ void request_fail(struct request *request, const struct error *error)
     if (status == MHD_HTTP_INTERNAL_SERVER_ERROR)
         log_error("a request failed: %s", error->message);
     AUTO_BUF body = {0};
-    buf_add_text(&body, "{\"error\":{\"code\":");
-    json_add_text(&body, error_name(error->code));
-    buf_add_text(&body, ",\"message\":");
-    json_add_text(&body, error->message);
-    buf_add_text(&body, "}}");
+    buf_add_byte(&body, '{');
+    error_add(&body, error);
+    buf_add_byte(&body, '}');
     request_reply(request, status, TYPE_JSON, &body);
 }
 
@@ -86,4 +100,25 @@ void request_run(struct request *request, request_handler *handle)
     struct error error;
     if (!handle(request, &error))
         request_fail(request, &error);
+}
+
+struct offloaded {
+    struct request *request;
+    request_handler *handle;
+};
+
+static void offloaded_run(void *context)
+{
+    g_autofree struct offloaded *job = context;
+    request_run(job->request, job->handle);
+}
+
+void request_offload(struct request *request, struct workers *workers, request_handler *handle)
+{
+    struct offloaded *job = g_memdup2(&(struct offloaded){request, handle}, sizeof *job);
+    request_defer(request);
+    if (workers_submit(workers, offloaded_run, job))
+        return;
+    g_free(job);
+    request_fail(request, &(struct error){ERR_OVERLOADED, "too many slow requests are waiting"});
 }

@@ -11,7 +11,6 @@
 #define SPARE_DESCRIPTORS 160
 #define CONNECTION_BYTES (16 * 1024)
 #define IDLE_SECONDS 60
-#define BODY_BYTES_MAX (UINT64_C(2) << 30)
 #define STOP_MS 3000
 
 static bool too_large(const struct endpoint *endpoint, struct error *error)
@@ -88,7 +87,7 @@ static bool body_take(struct exchange *exchange, struct slice piece, struct erro
     if (piece.len > request->endpoint->body_max - request->body.len)
         return too_large(request->endpoint, error);
     exchange->body_counted += piece.len;
-    if ((exchange->server->body_bytes += piece.len) > BODY_BYTES_MAX)
+    if ((exchange->server->body_bytes += piece.len) > exchange->server->options.bodies_max)
         return error_set(error, ERR_OVERLOADED, "too many large requests are in progress");
     buf_add(&request->body, piece.data, piece.len);
     return !request->body.failed || error_no_memory(error);

@@ -30,6 +30,7 @@ struct server_options {
     const struct endpoint *endpoints; /* ends with a NULL method */
     request_handler *dispatch;        /* runs in place of each endpoint's handler; may be NULL */
     void *app;
+    size_t bodies_max; /* bytes held by all requests together */
 };
 
 struct server;
@@ -67,10 +68,19 @@ void request_set_header(struct request *request, const char *name, const char *v
 
 /* Each of these ends the request, which must not be touched afterwards. They are true, for `return`. */
 bool request_reply(struct request *request, unsigned status, const char *type, struct buf *body);
+bool request_reply_bytes(struct request *request, unsigned status, const char *type,
+                         struct buf *body);                                      /* adds no newline */
 bool request_reply_json(struct request *request, unsigned status, json_t *body); /* takes the reference */
 void request_fail(struct request *request, const struct error *error);
 
 /* Runs a handler, and sends its error if it fails. */
 void request_run(struct request *request, request_handler *handle);
+
+/* Defers the request and runs a handler on a worker, where it may block. */
+struct workers;
+void request_offload(struct request *request, struct workers *workers, request_handler *handle);
+
+/* Appends "error":{...}. */
+void error_add(struct buf *out, const struct error *error);
 
 #define TYPE_JSON "application/json"

@@ -1,3 +1,4 @@
+#include "common/rows/internal.h"
 #include "directory/api/handlers.h"
 
 #define SMALL_BODY (64 * 1024)
@@ -14,12 +15,17 @@ enum lane {
 };
 
 #define TABLE "/v1/tables/*"
-#define OPERATING "dry_run, wait"
+#define OPERATING "dry_run, wait, rate"
 
 /* Matched in order, so the lookup comes first. */
 const struct endpoint api_endpoints[] = {
     {"GET", TABLE "/keys/*", ROLE_READ, key_get, "min_version"},
     {"POST", TABLE "/lookup", ROLE_READ, keys_lookup, "min_version", LARGE_BODY},
+    GATEWAY_ENDPOINTS(rows_batch),
+    {"POST", ROWS_WRITE_PATH, ROLE_WRITE, rows_locate, NULL, ROWS_BODY_MAX},
+    {"POST", ROWS_READ_PATH, ROLE_READ, rows_locate, NULL, SMALL_BODY},
+    {"POST", REPORT_PATH, ROLE_ADMIN, report_post, NULL, SMALL_BODY},
+    {"POST", TABLE "/move", ROLE_WRITE, keys_move, OPERATING, LARGE_BODY, LANE_WORKER},
     {"POST", TABLE "/keys/*", ROLE_WRITE, key_assign, NULL, SMALL_BODY},
     {"PUT", TABLE "/keys/*", ROLE_WRITE, key_pin, OPERATING, SMALL_BODY},
     {"DELETE", TABLE "/keys/*", ROLE_WRITE, key_unpin, OPERATING},
@@ -32,10 +38,11 @@ const struct endpoint api_endpoints[] = {
     {"POST", TABLE "/partitions/*/merge", ROLE_ADMIN, partition_merge, OPERATING, SMALL_BODY},
     {"GET", TABLE, ROLE_READ, table_get, "min_version"},
     {"PUT", TABLE, ROLE_ADMIN, table_create, NULL, LARGE_BODY, LANE_WORKER},
-    {"DELETE", TABLE, ROLE_ADMIN, table_drop},
+    {"DELETE", TABLE, ROLE_ADMIN, table_drop, "confirm", 0, LANE_WORKER},
     {"GET", "/v1/tables", ROLE_READ, tables_get, "min_version", 0, LANE_WORKER},
     {"GET", "/v1/agents", ROLE_READ, agents_get, "min_version", 0, LANE_WORKER},
     {"DELETE", "/v1/agents/*", ROLE_ADMIN, agent_forget},
+    {"POST", "/v1/agents/*/reset", ROLE_ADMIN, agent_reset, NULL, SMALL_BODY},
     {"GET", "/v1/operations", ROLE_READ, operations_get, "table, state, limit, min_version", 0, LANE_WORKER},
     {"GET", "/v1/operations/*", ROLE_READ, operation_get, "min_version", 0, LANE_WORKER},
     {"DELETE", "/v1/operations/*", ROLE_ADMIN, operation_cancel},
@@ -47,35 +54,14 @@ const struct endpoint api_endpoints[] = {
     {0},
 };
 
-struct offloaded {
-    struct request *request;
-    request_handler *handle;
-};
-
-static void offloaded_run(void *context)
-{
-    g_autofree struct offloaded *job = context;
-    request_run(job->request, job->handle);
-}
-
-void api_offload(struct request *request, struct workers *workers, request_handler *handle)
-{
-    struct offloaded *job = g_memdup2(&(struct offloaded){request, handle}, sizeof *job);
-    request_defer(request);
-    if (workers_submit(workers, offloaded_run, job))
-        return;
-    g_free(job);
-    request_fail(request, &(struct error){ERR_OVERLOADED, "too many slow requests are waiting"});
-}
-
 static bool lane_run(struct request *request, struct error *error)
 {
     const struct endpoint *endpoint = request->endpoint;
     struct api *api = api_of(request);
     if (endpoint->lane == LANE_IMPORTER)
-        api_offload(request, api->importers, endpoint->handle);
-    else if (endpoint->lane == LANE_WORKER || request->body.len > SMALL_BODY)
-        api_offload(request, api->workers, endpoint->handle);
+        request_offload(request, api->importers, endpoint->handle);
+    else if (endpoint->lane == LANE_WORKER || (request->body.len > SMALL_BODY && endpoint->handle != row_put))
+        request_offload(request, api->workers, endpoint->handle);
     else
         return endpoint->handle(request, error);
     return true;
@@ -111,6 +97,8 @@ static bool version_poll(void *context, bool expired)
 bool api_dispatch(struct request *request, struct error *error)
 {
     struct api *api = api_of(request);
+    if (!api->started)
+        return error_set(error, ERR_UNAVAILABLE, "the directory is starting");
     if (request->endpoint->lane != LANE_ALWAYS && !maplog_is_ready(api->log, error))
         return false;
     if (version_check(request, error))
@@ -145,11 +133,24 @@ static void tick(void *context)
     waiters_poke(&api->waiters);
 }
 
-void api_start(struct api *api, const struct zk_options *options)
+static const struct map *gateway_map(struct gateway *gateway)
 {
+    return cell_acquire(maplog_cell(((struct api *)gateway)->log));
+}
+
+static void gateway_directory(struct gateway *gateway, unsigned failures, struct buf *url)
+{
+    (void)failures;
+    buf_printf(url, "http://%s", ((struct api *)gateway)->address);
+}
+
+void api_start(struct api *api, const struct zk_options *options, uint32_t moves_max)
+{
+    api->gateway = (struct gateway){outbound_start(api->token), gateway_map, gateway_directory};
     hub_init(&api->hub);
     api->workers = workers_new(4, 1024);
     api->importers = workers_new(2, 64);
-    api->log = maplog_start(options, on_version, api);
+    api->log = maplog_start(options, (struct maplog_settings){api->address, moves_max}, on_version, api);
+    api->started = true;
     loop_every(TICK_MS, tick, api);
 }

@@ -1,13 +1,17 @@
 /* The directory's HTTP API. The server's app is a struct api. */
 #pragma once
 
-#include "common/loop/loop.h"
-#include "common/server/server.h"
+#include "common/rows/gateway.h"
 #include "directory/api/hub.h"
 #include "directory/api/waiters.h"
 #include "directory/maplog/maplog.h"
 
 struct api {
+    struct gateway gateway;
+    const char *token;   /* for other daemons; or NULL */
+    const char *address; /* where they reach this directory */
+    uint64_t move_rate;
+    atomic_bool started;
     struct maplog *log;
     struct hub hub;
     struct waiters waiters;
@@ -18,11 +22,8 @@ struct api {
 extern const struct endpoint api_endpoints[];
 request_handler api_dispatch;
 
-/* Starts the log, and the timers and workers that serve requests. */
-void api_start(struct api *api, const struct zk_options *options);
-
-/* Runs a handler on a worker, where it may block. */
-void api_offload(struct request *request, struct workers *workers, request_handler *handle);
+/* Starts the log, and the timers and workers that serve requests. Set the token, address and rate first. */
+void api_start(struct api *api, const struct zk_options *options, uint32_t moves_max);
 
 static inline struct api *api_of(const struct request *request)
 {

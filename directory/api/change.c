@@ -8,6 +8,8 @@
 
 #define OPERATION_WAIT_MS 30000
 
+#define RATE_MAX (UINT64_C(1) << 40)
+
 struct job;
 typedef bool job_reply(struct job *job, const struct map *map, struct error *error);
 
@@ -18,6 +20,8 @@ struct job {
     bool wait;
     char client[INET6_ADDRSTRLEN];
     struct table_spec *spec;
+    const struct map *asked;
+    json_t *result;
 };
 
 static void job_free(struct job *job)
@@ -26,13 +30,10 @@ static void job_free(struct job *job)
     json_decref(job->proposal.outcome.preview);
     if (job->spec)
         spec_clear(job->spec);
+    shared_unref(job->asked);
+    json_decref(job->result);
     g_free(job->spec);
     g_free(job);
-}
-
-bool accepted_reply(struct request *request, uint64_t operation)
-{
-    return request_reply_json(request, 202, json_pack("{s:I}", "operation", (json_int_t)operation));
 }
 
 static void job_finish(struct job *job, const struct map *map, const struct error *failure)
@@ -46,7 +47,8 @@ static void job_finish(struct job *job, const struct map *map, const struct erro
 static bool reply_accepted(struct job *job, const struct map *map, struct error *error)
 {
     (void)map, (void)error;
-    return accepted_reply(job->request, job->proposal.outcome.operation);
+    return request_reply_json(job->request, 202,
+                              json_pack("{s:I}", "operation", (json_int_t)job->proposal.outcome.operation));
 }
 
 static bool reply_preview(struct job *job, const struct map *map, struct error *error)
@@ -84,10 +86,9 @@ static void job_done(struct proposal *proposal, const struct map *map, const str
 {
     struct job *job = (struct job *)proposal;
     struct api *api = api_of(job->request);
-    bool running = map && proposal->outcome.running;
-    if (running)
+    if (map && proposal->outcome.needs_driving)
         warden_drive(api->log, proposal->outcome.operation);
-    if (running && job->wait) {
+    if (map && (proposal->outcome.running || proposal->outcome.failed) && job->wait) {
         waiters_add(&api->waiters, operation_poll, job, OPERATION_WAIT_MS);
         return;
     }
@@ -98,23 +99,71 @@ static void job_done(struct proposal *proposal, const struct map *map, const str
     job_finish(job, map, error);
 }
 
-/* Takes the command's body and the spec. */
-static bool submit(struct request *request, struct command command, struct table_spec *spec, job_reply *reply,
-                   struct error *error)
+bool operating_read(const struct request *request, struct command *command, bool *wait, struct error *error)
 {
-    struct job *job = g_new(struct job, 1);
-    *job = (struct job){{command, job_done}, request, reply, .wait = true, .spec = spec};
+    *wait = true;
+    command->rate = api_of(request)->move_rate;
+    return request_query_flag(request, "dry_run", &command->dry_run, error) &&
+           request_query_flag(request, "wait", wait, error) &&
+           request_query_number(request, "rate", RATE_MAX, &command->rate, error);
+}
+
+/* Takes the command's body, and what else the job holds. */
+static bool submit_job(struct job filled, struct error *error)
+{
+    struct job *job = g_memdup2(&filled, sizeof filled);
+    struct request *request = job->request;
+    struct command *command = &job->proposal.command;
+    job->proposal.done = job_done;
     g_strlcpy(job->client, request_client(request).host, sizeof job->client);
-    job->proposal.command.actor = request->actor;
-    job->proposal.command.client = job->client;
-    job->proposal.command.name = request->args[0];
-    if (!request_query_flag(request, "dry_run", &job->proposal.command.dry_run, error) ||
-        !request_query_flag(request, "wait", &job->wait, error)) {
+    command->actor = request->actor;
+    command->client = job->client;
+    command->name = request->args[0];
+    if (!operating_read(request, command, &job->wait, error)) {
         job_free(job);
         return false;
     }
     request_defer(request);
     maplog_propose(api_of(request)->log, &job->proposal);
+    return true;
+}
+
+static bool submit(struct request *request, struct command command, job_reply *reply, struct error *error)
+{
+    return submit_job((struct job){{command}, request, reply}, error);
+}
+
+static bool reply_result(struct job *job, const struct map *map, struct error *error)
+{
+    (void)error;
+    json_object_set_new(job->result, "version", json_integer((json_int_t)map->mark.version));
+    return request_reply_json(job->request, 200, json_incref(job->result));
+}
+
+void operation_await(struct request *request, const struct outcome *outcome, bool wait, const struct map *map,
+                     json_t *reply)
+{
+    struct job job = {{.outcome = *outcome}, request, reply_result, wait, .result = reply};
+    job_done(g_memdup2(&job, sizeof job), map, NULL);
+}
+
+static void report_done(struct proposal *proposal, const struct map *map, const struct error *error)
+{
+    struct job *job = (struct job *)proposal;
+    if (map && proposal->outcome.needs_driving)
+        warden_drive(api_of(job->request)->log, proposal->outcome.operation);
+    job_finish(job, map, error);
+}
+
+bool report_post(struct request *request, struct error *error)
+{
+    json_t *body = json_read_object(buf_slice(&request->body), error);
+    if (!body)
+        return false;
+    struct job job = {
+        {{decide_report, .body = body}, report_done}, request, reply_result, .result = json_object()};
+    request_defer(request);
+    maplog_propose(api_of(request)->log, g_memdup2(&job, sizeof job));
     return true;
 }
 
@@ -156,7 +205,7 @@ bool key_assign(struct request *request, struct error *error)
     if (table && !command.if_match && !command.if_none_match &&
         table_place(table, request->args[1]).status != PARTDIR_UNMAPPED)
         return route_reply(request, map, NULL, error);
-    return submit(request, command, NULL, reply_assigned, error);
+    return submit(request, command, reply_assigned, error);
 }
 
 bool key_pin(struct request *request, struct error *error)
@@ -165,12 +214,12 @@ bool key_pin(struct request *request, struct error *error)
     if (!request->body.len)
         return error_set(error, ERR_BAD_REQUEST, "PUT needs a body: {\"partition\":N} or {\"agent\":\"ID\"}");
     return (command.body = json_read_object(buf_slice(&request->body), error)) &&
-           submit(request, command, NULL, reply_moved_key, error);
+           submit(request, command, reply_moved_key, error);
 }
 
 bool key_unpin(struct request *request, struct error *error)
 {
-    return submit(request, key_command(request, decide_unpin), NULL, reply_moved_key, error);
+    return submit(request, key_command(request, decide_unpin), reply_moved_key, error);
 }
 
 static bool reply_partition(struct job *job, const struct map *map, struct error *error)
@@ -186,13 +235,30 @@ static bool reply_partition(struct job *job, const struct map *map, struct error
                                         (json_int_t)map->mark.version));
 }
 
+static json_t *body_read(const struct request *request, struct error *error)
+{
+    return request->body.len ? json_read_object(buf_slice(&request->body), error) : json_object();
+}
+
+static bool reply_range(struct job *job, const struct map *map, struct error *error)
+{
+    const struct outcome *outcome = &job->proposal.outcome;
+    job->result = json_pack("{s:s,s:o?,s:o,s:s}", "table", job->proposal.command.name.data, "partition",
+                            outcome->operation ? json_integer(outcome->new_partition) : NULL, "operation",
+                            operation_json(job), "state", "done");
+    return reply_result(job, map, error);
+}
+
+bool range_move(struct request *request, json_t *body, struct error *error)
+{
+    return submit(request, (struct command){decide_move_range, .body = body}, reply_range, error);
+}
+
 static bool partition_submit(struct request *request, command_decide *decide, struct error *error)
 {
     struct command command = {decide};
     return request_id(request, 1, "partition", &command.id, error) &&
-           (command.body =
-                request->body.len ? json_read_object(buf_slice(&request->body), error) : json_object()) &&
-           submit(request, command, NULL, reply_partition, error);
+           (command.body = body_read(request, error)) && submit(request, command, reply_partition, error);
 }
 
 bool partition_move(struct request *request, struct error *error)
@@ -227,7 +293,8 @@ bool table_create(struct request *request, struct error *error)
         return false;
     }
     struct table_spec *kept = g_memdup2(&spec, sizeof spec);
-    return submit(request, (struct command){decide_create_table, .prepared = kept}, kept, reply_table, error);
+    return submit_job(
+        (struct job){{{decide_create_table, .prepared = kept}}, request, reply_table, .spec = kept}, error);
 }
 
 static bool reply_removed(struct job *job, const struct map *map, struct error *error)
@@ -241,12 +308,29 @@ static bool reply_removed(struct job *job, const struct map *map, struct error *
 
 bool table_drop(struct request *request, struct error *error)
 {
-    return submit(request, (struct command){decide_drop_table}, NULL, reply_removed, error);
+    struct slice confirm = request_query(request, "confirm");
+    if (confirm.data && !slice_equal(confirm, request->args[0]))
+        return error_set(error, ERR_BAD_REQUEST, "confirm must be the table's name");
+    struct job job = {{{decide_drop_table, .confirmed = confirm.data}}, request, reply_removed};
+    if (!confirm.data) {
+        AUTO_MAP map = maplog_newest(api_of(request)->log, error);
+        const struct table *table = map ? table_find(map, request->args[0], error) : NULL;
+        if (!table || (table->def.store != STORE_NONE && !table_is_empty(api_of(request), map, table, error)))
+            return false;
+        job.proposal.command.prepared = job.asked = shared_ref(map);
+    }
+    return submit_job(job, error);
 }
 
 bool agent_forget(struct request *request, struct error *error)
 {
-    return submit(request, (struct command){decide_forget_agent}, NULL, reply_removed, error);
+    return submit(request, (struct command){decide_forget_agent}, reply_removed, error);
+}
+
+bool agent_reset(struct request *request, struct error *error)
+{
+    struct command command = {decide_reset_agent};
+    return (command.body = body_read(request, error)) && submit(request, command, reply_removed, error);
 }
 
 static bool reply_operation(struct job *job, const struct map *map, struct error *error)
@@ -259,5 +343,5 @@ bool operation_cancel(struct request *request, struct error *error)
 {
     struct command command = {decide_cancel};
     return request_id(request, 0, "operation", &command.id, error) &&
-           submit(request, command, NULL, reply_operation, error);
+           submit(request, command, reply_operation, error);
 }

@@ -18,11 +18,23 @@ request_handler history_get, operations_get, operation_get;
 
 /* change.c */
 request_handler key_assign, key_pin, key_unpin, partition_move, partition_split, partition_merge,
-    table_create, table_drop, agent_forget, operation_cancel;
-bool accepted_reply(struct request *request, uint64_t operation);
+    table_create, table_drop, agent_forget, agent_reset, operation_cancel, report_post;
+/* Takes the body. */
+bool range_move(struct request *request, json_t *body, struct error *error);
+/* The query's dry_run, rate and wait. */
+bool operating_read(const struct request *request, struct command *command, bool *wait, struct error *error);
+/* Replies with `reply`, which it takes, once an operation that has been committed has ended. */
+void operation_await(struct request *request, const struct outcome *outcome, bool wait, const struct map *map,
+                     json_t *reply);
+
+/* rows.c */
+request_handler rows_locate;
+/* Asks the agents, and blocks. */
+bool table_is_empty(const struct api *api, const struct map *map, const struct table *table,
+                    struct error *error);
 
 /* transfer.c */
-request_handler pins_import, pins_export;
+request_handler pins_import, pins_export, keys_move;
 
 /* subscribe.c */
 request_handler watch_get, feed_get;

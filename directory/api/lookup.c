@@ -28,10 +28,8 @@ bool route_reply(struct request *request, const struct map *map, const char *ext
         char etag[ETAG_MAX];
         etag_write(etag, table, placement);
         request_set_header(request, "ETag", etag);
-        render_route_fields(&out, map, table_partition(table, placement.partition));
-    } else {
-        buf_add_text(&out, "\"partition\":null,\"epoch\":null,\"owner\":null,\"followers\":[]");
     }
+    render_route_fields(&out, map, table_partition(table, placement.partition));
     if (extra)
         buf_add_text(&out, extra);
     buf_add_byte(&out, '}');

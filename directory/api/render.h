@@ -1,37 +1,8 @@
-/* The map's parts as JSON. Functions named _fields leave out the braces, so that callers can add more. */
+/* The map's parts as JSON.  */
 #pragma once
 
-#include "common/json/json.h"
-#include "router/map/map.h"
+#include "common/json/route.h"
 
-/* Appends a literal such as ",\"epoch\":" and then a number. */
-static inline void render_number(struct buf *out, const char *label, uint64_t number)
-{
-    buf_add_text(out, label);
-    buf_add_decimal(out, number);
-}
-
-static inline void render_text(struct buf *out, const char *label, const char *text)
-{
-    buf_add_text(out, label);
-    json_add_text(out, text);
-}
-
-static inline void render_flag(struct buf *out, const char *label, bool flag)
-{
-    buf_add_text(out, label);
-    buf_add_text(out, flag ? "true" : "false");
-}
-
-/* A comma, unless a list or object has just been opened. */
-static inline void render_next(struct buf *out)
-{
-    if (out->len && out->data[out->len - 1] != '[' && out->data[out->len - 1] != '{')
-        buf_add_byte(out, ',');
-}
-
-void render_owner_fields(struct buf *out, const struct partdir_owner *owner);
-void render_route_fields(struct buf *out, const struct map *map, const struct partition *partition);
 void render_table(struct buf *out, const struct map *map, const struct table *table);
 
 /* Each partition's spans, in an index that is built once per table. */

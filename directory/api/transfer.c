@@ -37,43 +37,53 @@ static const struct map *import_commit(struct request *request, struct import *i
     }
 }
 
+static bool import_finish(struct request *request, struct import *import, struct error *error)
+{
+    struct address client = request_client(request);
+    struct command command = {decide_import, .actor = request->actor, .client = client.host,
+                              .prepared = import};
+    struct outcome outcome = {0};
+    bool wait;
+    if (!operating_read(request, &command, &wait, error))
+        return false;
+    buf_free(&request->body);
+    import->rate = command.rate;
+    AUTO_MAP result = import_commit(request, import, &command, &outcome, error);
+    if (!result)
+        return false;
+    json_t *reply = json_pack("{s:s,s:I,s:I,s:I,s:I,s:I}", "table", request->args[0].data, "keys",
+                              (json_int_t)pinset_count(&import->pins), "added", (json_int_t)import->added,
+                              "moved", (json_int_t)import->moved, "unchanged", (json_int_t)import->unchanged,
+                              "copied", (json_int_t)import->copied);
+    json_t *operation = outcome.operation ? json_integer((json_int_t)outcome.operation) : NULL;
+    json_object_update_new(reply, command.dry_run
+                                      ? json_pack("{s:b}", "dry_run", true)
+                                      : json_pack("{s:o?,s:s}", "operation", operation, "state", "done"));
+    operation_await(request, &outcome, wait, result, reply);
+    return true;
+}
+
 bool pins_import(struct request *request, struct error *error)
 {
     __attribute__((cleanup(import_clear))) struct import import = {0};
-    struct address client = request_client(request);
-    struct command command = {decide_import, .actor = request->actor, .client = client.host,
-                              .prepared = &import};
     struct pinfile_options options = {PINFILE_DETECT, (const char *)request_query(request, "key_column").data,
                                       (const char *)request_query(request, "target_column").data};
-    struct outcome outcome = {0};
-    bool wait = true;
-    if (!format_read(request, &options.format, error) || !request_query_flag(request, "wait", &wait, error) ||
-        !request_query_flag(request, "dry_run", &command.dry_run, error))
-        return false;
     /* The table, or a partition that the file names, may just have been made through another directory. */
-    AUTO_MAP current = maplog_commit_prepared(api_of(request)->log, &(struct command){decide_nothing}, NULL,
-                                              &outcome, error);
-    if (!current ||
-        !import_read(&import, current, request->args[0], buf_slice(&request->body), &options, error))
-        return false;
-    buf_free(&request->body);
+    AUTO_MAP map =
+        format_read(request, &options.format, error) ? maplog_newest(api_of(request)->log, error) : NULL;
+    return map && import_read(&import, map, request->args[0], buf_slice(&request->body), &options, error) &&
+           import_finish(request, &import, error);
+}
 
-    AUTO_MAP result = import_commit(request, &import, &command, &outcome, error);
-    if (!result)
-        return false;
-    if (outcome.operation && !wait)
-        return accepted_reply(request, outcome.operation);
-    json_t *reply = json_pack("{s:s,s:I,s:I,s:I,s:I,s:I}", "table", request->args[0].data, "keys",
-                              (json_int_t)pinset_count(&import.pins), "added", (json_int_t)import.added,
-                              "moved", (json_int_t)import.moved, "unchanged", (json_int_t)import.unchanged,
-                              "version", (json_int_t)result->mark.version);
-    json_object_update_new(
-        reply, command.dry_run
-                   ? json_pack("{s:b}", "dry_run", true)
-                   : json_pack("{s:o?,s:s}", "operation",
-                               outcome.operation ? json_integer((json_int_t)outcome.operation) : NULL,
-                               "state", "done"));
-    return request_reply_json(request, 200, reply);
+bool keys_move(struct request *request, struct error *error)
+{
+    __attribute__((cleanup(import_clear))) struct import import = {0};
+    g_autoptr(json_t) body = json_read_object(buf_slice(&request->body), error);
+    if (body && !json_object_get(body, "keys"))
+        return range_move(request, g_steal_pointer(&body), error);
+    AUTO_MAP map = body ? maplog_newest(api_of(request)->log, error) : NULL;
+    return map && import_keys(&import, map, request->args[0], body, error) &&
+           import_finish(request, &import, error);
 }
 
 struct export

@@ -26,13 +26,13 @@ static void proposal_decide(struct batch *batch, struct proposal *proposal)
     struct draft *draft = &batch->draft;
     json_decref(proposal->outcome.preview);
     proposal->outcome = (struct outcome){0};
+    draft->prepared = proposal->change ? bytes_slice(proposal->change) : (struct slice){0};
     proposal->accepted =
         proposal->command.decide(draft, &proposal->command, &proposal->outcome, &proposal->refusal);
     g_queue_push_tail(proposal->outcome.postponed ? &batch->postponed : &batch->proposals, proposal);
-    if (proposal->accepted && proposal->change) {
+    if (draft->prepared_applied) {
         batch->change = g_bytes_ref(proposal->change);
         batch->entry.blob = proposal->blob;
-        draft->broken = !change_apply(draft->map, bytes_slice(proposal->change), false, &draft->breakage);
     }
     draft_settle(draft);
 }
@@ -44,6 +44,7 @@ static void batch_decide(struct maplog *log, struct batch *batch)
     draft->registered = log->registered;
     draft->wall_ms = g_get_real_time() / 1000;
     draft->random = log->random;
+    draft->moves_max = log->settings.moves_max;
     if (log->membership_due) {
         decide_membership(draft, &(struct command){.actor = ACTOR_AUTOMATIC}, &(struct outcome){0},
                           &draft->breakage);

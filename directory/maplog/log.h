@@ -22,6 +22,7 @@ struct maplog {
     const struct zk_options *options;
     struct zk *zk;
     char name[40];
+    struct maplog_settings settings;
     maplog_listener *listener;
     void *context;
     GThread *thread;
@@ -45,6 +46,7 @@ struct maplog {
     GHashTable *registered;
     void *agents_compared; /* a reference to the agent slots that membership_due is about */
     bool membership_due;
+    int64_t compare_ms;
     struct turns turns;
     struct mark awaited; /* a commit whose reply was lost */
     enum { AWAITED_UNSEEN, AWAITED_OURS, AWAITED_OTHER } awaited_fate;

@@ -78,7 +78,9 @@ static bool refresh_all(struct maplog *log, bool with_head, struct error *error)
         if (!agents_refresh(log, error))
             return false;
     }
-    if (log->agents_compared != log_map(log)->agents) {
+    /* Also now and then: an agent on a new disk is accepted once it holds nothing. */
+    if (log->agents_compared != log_map(log)->agents || clock_ms() >= log->compare_ms) {
+        log->compare_ms = clock_ms() + CONFIRM_MS;
         shared_unref(log->agents_compared);
         log->agents_compared = shared_ref(log_map(log)->agents);
         log->membership_due = membership_differs(log_map(log), log->registered);
@@ -166,10 +168,12 @@ static void *log_run(void *argument)
     return NULL;
 }
 
-struct maplog *maplog_start(const struct zk_options *options, maplog_listener *listener, void *context)
+struct maplog *maplog_start(const struct zk_options *options, struct maplog_settings settings,
+                            maplog_listener *listener, void *context)
 {
     struct maplog *log = g_new0(struct maplog, 1);
     log->options = options;
+    log->settings = settings;
     log->listener = listener;
     log->context = context;
     /* Names sort by age, so a new directory does not take the planning from a running one. */

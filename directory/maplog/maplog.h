@@ -12,7 +12,13 @@ typedef void maplog_listener(const struct map *before, const struct map *after,
                              const struct change_frame *frame, GBytes *change, void *context);
 
 struct maplog;
-struct maplog *maplog_start(const struct zk_options *options, maplog_listener *listener, void *context);
+struct maplog_settings {
+    const char *address; /* where agents reach this directory */
+    uint32_t moves_max;  /* transfers that may copy at once */
+};
+
+struct maplog *maplog_start(const struct zk_options *options, struct maplog_settings settings,
+                            maplog_listener *listener, void *context);
 /* Ends the session and both threads. Proposals that are still waiting fail. */
 void maplog_stop(struct maplog *log);
 
@@ -50,3 +56,6 @@ void maplog_propose(struct maplog *log, struct proposal *proposal);
  * that other commits need not wait for it. Blocks, and returns a reference to a map that shows the result. */
 const struct map *maplog_commit_prepared(struct maplog *log, const struct command *command, GBytes *change,
                                          struct outcome *outcome, struct error *error);
+
+/* Blocks, and returns a reference to a map that holds every change committed before the call. */
+const struct map *maplog_newest(struct maplog *log, struct error *error);

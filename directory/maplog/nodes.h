@@ -11,15 +11,15 @@
 
 #include <inttypes.h>
 
+#include "common/registration/registration.h"
 #include "common/zk/zk.h"
 #include "router/codec/frame.h"
 
-#define HEAD_PATH "/head"
 #define LOG_PATH "/log"
 #define ENTRY_PATH LOG_PATH "/%016" PRIx64
 #define SNAPSHOT_PATH "/snapshot"
 #define BLOBS_PATH "/blobs"
-#define DIRECTORIES_PATH "/directories"
+
 #define TURNS_PATH "/turns"
 
 /* A larger change goes in a blob. */

@@ -7,7 +7,7 @@ static int presence_claim(struct maplog *log)
 {
     AUTO_BUF data = {0};
     AUTO_ZK_OP node = zk_op(ZK_GET, DIRECTORIES_PATH "/%s", log->name);
-    wire_put_number(&data, MAP_FORMAT);
+    presence_put(&data, log->settings.address);
     int rc = zk_run(log->zk, &node, 1);
     if (rc == ZNONODE || (rc == ZOK && node.stat.ephemeralOwner != zk_status(log->zk).session))
         rc = zk_claim(log->zk, node.path, buf_slice(&data), rc == ZOK ? &node.stat : NULL);

@@ -4,6 +4,7 @@
 #include "common/telemetry/log.h"
 #include "directory/maplog/blob.h"
 #include "directory/maplog/log.h"
+#include "directory/ops/commands.h"
 #include "router/base/clock.h"
 
 #define QUEUE_MAX 8192
@@ -122,4 +123,10 @@ const struct map *maplog_commit_prepared(struct maplog *log, const struct comman
         blob_discard(log->zk, &proposal->blob);
     *outcome = proposal->outcome;
     return awaited.map;
+}
+
+const struct map *maplog_newest(struct maplog *log, struct error *error)
+{
+    return maplog_commit_prepared(log, &(struct command){decide_nothing, .shares_commit = true}, NULL,
+                                  &(struct outcome){0}, error);
 }

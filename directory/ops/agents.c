@@ -27,6 +27,7 @@ static void update_add(GArray *updates, uint16_t slot, const struct agent *old, 
 static GArray *membership_updates(const struct map *map, GHashTable *registered)
 {
     GArray *updates = g_array_new(FALSE, FALSE, sizeof(struct update));
+    g_autofree uint32_t *copies = NULL;
     g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint16_t slot = 0; slot < map->agents->count; slot++) {
         const struct agent *old = map_agent(map, slot);
@@ -35,6 +36,15 @@ static GArray *membership_updates(const struct map *map, GHashTable *registered)
         const struct agent *current = g_hash_table_lookup(registered, old->owner.id);
         struct agent agent = current ? *current : *old;
         agent.owner.live &= current != NULL;
+        /* Its partitions are never quietly emptied: it stays down until its rows are back or given up. */
+        bool replaced = agent.disk != old->disk || agent.store != old->store;
+        if (replaced && !copies)
+            copies = map_count_copies(map);
+        if (replaced && (!copies || copies[slot])) {
+            agent.disk = old->disk;
+            agent.store = old->store;
+            agent.owner.live = false;
+        }
         g_hash_table_add(known, (void *)old->owner.id);
         update_add(updates, slot, old, agent);
     }
@@ -66,6 +76,9 @@ bool decide_membership(struct draft *draft, const struct command *command, struc
         g_autofree char *detail =
             g_strdup_printf("%s at %s", update->agent.owner.id, update->agent.owner.address);
         change_agent(&draft->change, update->slot, &update->agent);
+        const struct agent *old = map_agent(draft->map, update->slot);
+        if (old && old->disk != update->agent.disk)
+            change_agent_floor(&draft->change, update->slot, 0);
         draft_record(draft, command, &(struct history){update->action, .detail = detail});
     }
     return true;

@@ -9,11 +9,28 @@ command_decide decide_assign, decide_pin, decide_unpin;
 /* name, id, body, dry_run */
 command_decide decide_move, decide_split, decide_merge;
 
-/* name; create also prepared, a struct table_spec */
+/* name; create also prepared, a struct table_spec; drop also confirmed, or prepared, the map on which
+ * the table was found to be empty */
 command_decide decide_create_table, decide_drop_table;
 
-/* id */
+/* name, body, dry_run */
+command_decide decide_move_range;
+
+/* id, which for an advance may be 0: every running operation */
 command_decide decide_advance, decide_cancel;
+
+/* body, an agent's report */
+command_decide decide_report;
+
+/* prepared, a struct row_request. Assigns the unmapped keys that it puts rows in. */
+command_decide decide_resolve;
+
+/* Redirects each group to its owner, or fails it. False if a newer map might answer otherwise. */
+struct row_request;
+bool rows_resolve(const struct map *map, struct row_request *rows);
+
+/* name, body */
+command_decide decide_reset_agent;
 
 /* Brings the map's agents in line with the registrations, some hundreds at a time. */
 command_decide decide_membership;

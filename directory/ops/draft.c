@@ -32,6 +32,12 @@ void draft_settle(struct draft *draft)
                                          : !change_apply(draft->map, rest, false, &draft->breakage);
 }
 
+void draft_apply_prepared(struct draft *draft)
+{
+    draft->prepared_applied = true;
+    draft->broken = !change_apply(draft->map, draft->prepared, false, &draft->breakage);
+}
+
 bool draft_claim(struct draft *draft, const struct table *table, struct slice stored, bool assigning)
 {
     /* A collision only postpones a command. */
@@ -103,6 +109,27 @@ bool target_find(const struct map *map, const struct table *table, struct slice 
     return plan_is_candidate(agent, table->def.store) ||
            error_set(error, ERR_CONFLICT, "agent \"%s\" runs store %s, but the table needs %s",
                      agent->owner.id, store_names[agent->store], store_names[table->def.store]);
+}
+
+bool destination_read(const struct map *map, const struct table *table, json_t *body, uint32_t *partition,
+                      uint16_t *slot, struct error *error)
+{
+    const char *agent = NULL;
+    int64_t id = -1;
+    if (!json_field_text(body, "agent", &agent, error) ||
+        !json_field_int(body, "partition", 0, INT32_MAX, &id, error))
+        return false;
+    if ((id >= 0) == (agent != NULL))
+        return error_set(error, ERR_BAD_REQUEST, "give either \"partition\" or \"agent\"");
+    *partition = (uint32_t)id;
+    const struct partition *found = agent ? NULL : partition_find(table, (uint64_t)id, error);
+    if (!agent && !found)
+        return false;
+    if (found && table->def.store == STORE_NONE) {
+        *slot = found->leader;
+        return true;
+    }
+    return target_find(map, table, slice_text(agent ? agent : map_leader(map, found)->owner.id), slot, error);
 }
 
 bool unmapped_error(const struct table *table, struct slice key, struct error *error)

@@ -11,9 +11,12 @@ struct draft {
     GHashTable *registered;      /* id to struct agent, for each agent that has a session */
     int64_t wall_ms;
     GRand *random;
+    uint32_t moves_max;
+    struct slice prepared; /* the command's change, if it was made ahead */
 
     struct buf change;
-    size_t settled; /* how much of the change is in the map */
+    bool prepared_applied; /* then it is the whole change */
+    size_t settled;        /* how much of the change is in the map */
     struct buf notes;
     uint64_t last_operation;
     GHashTable *claims;
@@ -25,6 +28,9 @@ struct outcome {
     bool postponed;     /* an earlier command of this commit has the same key: decide in the next */
     uint64_t operation; /* 0 if none was needed */
     bool running;
+    bool failed;
+    bool needs_driving; /* it goes on with decide_advance(), rather than with a report */
+    bool switched;
     uint32_t new_partition;
     json_t *preview; /* the steps of a dry run */
 };
@@ -48,6 +54,9 @@ struct command {
     const char *if_match;
     const char *if_none_match;
     bool dry_run;
+    bool confirmed;
+    bool unrecorded;
+    uint64_t rate;
     const void *prepared; /* what a worker made of a large body */
 };
 
@@ -60,6 +69,7 @@ void draft_close(struct draft *draft);
 /* Applies what has been added to the change, so that the map shows it. Pointers into the map are void after.
  */
 void draft_settle(struct draft *draft);
+void draft_apply_prepared(struct draft *draft);
 
 /* False if the key must wait for the next commit. Two owners of a key must never share an epoch, so it
  * changes once per version; only assignments, which all agree, may repeat. */
@@ -82,5 +92,8 @@ const struct partition *partition_find(const struct table *table, uint64_t id, s
 /* An agent that may be given partitions of this table. */
 bool target_find(const struct map *map, const struct table *table, struct slice id, uint16_t *slot,
                  struct error *error);
+/* Reads "partition" or "agent" from a body. For an agent, *partition is PARTDIR_NO_PARTITION. */
+bool destination_read(const struct map *map, const struct table *table, json_t *body, uint32_t *partition,
+                      uint16_t *slot, struct error *error);
 /* Always false. */
 bool unmapped_error(const struct table *table, struct slice key, struct error *error);

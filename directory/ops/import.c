@@ -65,10 +65,49 @@ static bool row_read(const struct pinfile_row *row, void *context, struct error 
     return false;
 }
 
+static void import_init(struct import *import, const struct map *map, const char *kind)
+{
+    *import = (struct import){.kind = kind,
+                              .pins = {map->mark.cluster},
+                              .agents = g_ptr_array_new(),
+                              .involved = g_hash_table_new(NULL, NULL),
+                              .slots = g_array_new(FALSE, FALSE, sizeof(uint16_t))};
+}
+
+bool import_keys(struct import *import, const struct map *map, struct slice name, json_t *body,
+                 struct error *error)
+{
+    import_init(import, map, "move");
+    const struct table *table = table_find(map, name, error);
+    uint32_t target;
+    uint16_t slot;
+    if (!table || !json_only_fields(body, "keys, partition, agent", error) ||
+        !destination_read(map, table, body, &target, &slot, error))
+        return false;
+    import->table = table->id;
+    if (target == PARTDIR_NO_PARTITION) {
+        target = TARGET_AGENT;
+        g_ptr_array_add(import->agents, (void *)map_agent(map, slot)->owner.id);
+    }
+    json_t *keys = json_object_get(body, "keys"), *key;
+    if (!json_array_size(keys))
+        return error_set(error, ERR_BAD_REQUEST, "\"keys\" must be an array that is not empty");
+    AUTO_BUF scratch = {0};
+    size_t index;
+    json_array_foreach (keys, index, key) {
+        struct key_room room;
+        struct slice text, stored;
+        if (!json_read_stored_key(key, table->def.key_type, &scratch, &room, &text, &stored, error) ||
+            !pinset_add(&import->pins, stored, target, (uint32_t)index, error))
+            return error_prefix(error, "keys[%zu]", index);
+    }
+    return pinset_finish(&import->pins, &(struct pin_clash){0});
+}
+
 bool import_read(struct import *import, const struct map *map, struct slice table, struct slice file,
                  const struct pinfile_options *options, struct error *error)
 {
-    *import = (struct import){.pins = {map->mark.cluster}, .agents = g_ptr_array_new()};
+    import_init(import, map, "import");
     g_autoptr(GHashTable) targets = g_hash_table_new(g_str_hash, g_str_equal);
     struct reading reading = {import, map, table_find(map, table, error), targets};
     if (!reading.table)
@@ -108,6 +147,7 @@ static bool spreads_fill(struct import *import, const struct table *table, GArra
         struct spread *spread = &g_array_index(spreads, struct spread, i);
         if (!target_find(map, table, slice_text(import->agents->pdata[i]), &spread->slot, error))
             return false;
+        g_array_append_val(import->slots, spread->slot);
         by_slot[spread->slot] = spread->partitions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     }
     const struct partition *partition;
@@ -138,11 +178,23 @@ static uint32_t spread_choose(struct spread *spread, const struct table *table, 
     return g_array_index(spread->partitions, uint32_t, spread->dealt++ % spread->partitions->len);
 }
 
+static void key_involve(struct import *import, const struct table *table, const struct pin *pin,
+                        uint16_t target)
+{
+    const struct partition *source = table_partition(table, table_place_stored(table, pin->key).partition);
+    import->copied += source && source->leader != target;
+    g_hash_table_add(import->involved, GSIZE_TO_POINTER(pin->partition + 1));
+    if (source)
+        g_hash_table_add(import->involved, GSIZE_TO_POINTER(source->id + 1));
+}
+
 bool import_plan(struct import *import, const struct map *map, struct error *error)
 {
     shared_unref(import->base);
     import->base = shared_ref(map);
-    import->change.len = import->added = import->moved = import->unchanged = 0;
+    import->change.len = import->added = import->moved = import->unchanged = import->copied = 0;
+    g_hash_table_remove_all(import->involved);
+    g_array_set_size(import->slots, 0);
     const struct table *table = map_table_by_id(map, import->table);
     if (!table)
         return error_set(error, ERR_CONFLICT, "the table was dropped during the import");
@@ -154,19 +206,29 @@ bool import_plan(struct import *import, const struct map *map, struct error *err
     AUTO_BUF entries = {0};
     for (size_t i = 0; i < pinset_count(&import->pins); i++) {
         struct pin pin = pinset_at(&import->pins, i), old;
-        if (pin.partition >= TARGET_AGENT)
-            pin.partition = spread_choose(
-                &g_array_index(spreads, struct spread, pin.partition - TARGET_AGENT), table, pin.key);
+        struct spread *spread = pin.partition >= TARGET_AGENT
+                                    ? &g_array_index(spreads, struct spread, pin.partition - TARGET_AGENT)
+                                    : NULL;
+        if (spread)
+            pin.partition = spread_choose(spread, table, pin.key);
         else if (!table_partition(table, pin.partition))
             return error_set(error, ERR_CONFLICT, "partition %u was merged away during the import",
                              pin.partition);
         bool had = pins_find(&table->pins, pin.key, &old), same = had && old.partition == pin.partition;
         ++*(same ? &import->unchanged : had ? &import->moved : &import->added);
-        if (!same)
-            pin_put(&entries, &pin);
+        if (same)
+            continue;
+        pin_put(&entries, &pin);
+        if (table->def.store != STORE_NONE)
+            key_involve(import, table, &pin,
+                        spread ? spread->slot : table_partition(table, pin.partition)->leader);
     }
-    change_pins(&import->change, table->id, MIN(table->pins.count + import->added, PINS_MAX),
-                buf_slice(&entries));
+    if (import->copied)
+        change_transfer(&import->change, table->id,
+                        &(struct transfer){.kind = TRANSFER_KEYS, .rate = import->rate}, buf_slice(&entries));
+    else
+        change_pins(&import->change, table->id, MIN(table->pins.count + import->added, PINS_MAX),
+                    buf_slice(&entries));
     return !(entries.failed || import->change.failed) || error_no_memory(error);
 }
 
@@ -174,6 +236,8 @@ void import_clear(struct import *import)
 {
     pinset_clear(&import->pins);
     g_clear_pointer(&import->agents, g_ptr_array_unref);
+    g_clear_pointer(&import->involved, g_hash_table_unref);
+    g_clear_pointer(&import->slots, g_array_unref);
     shared_unref(import->base);
     buf_free(&import->change);
 }
@@ -183,16 +247,38 @@ static bool is_other_key(void *import, const struct pin *before, const struct pi
     return !pinset_holds(&((struct import *)import)->pins, (after ? after : before)->key);
 }
 
-static bool plan_holds(struct import *import, const struct table *planned, const struct table *now)
+static bool plan_holds(struct import *import, const struct map *map, const struct table *now)
 {
-    if (!now || now->next_partition != planned->next_partition)
+    const struct table *planned = map_table_by_id(import->base, import->table);
+    if (now->next_partition != planned->next_partition || now->spans != planned->spans)
         return false;
+    for (size_t i = 0; i < import->agents->len; i++) {
+        struct error ignored;
+        uint16_t slot;
+        if (!target_find(map, now, slice_text(import->agents->pdata[i]), &slot, &ignored) ||
+            slot != g_array_index(import->slots, uint16_t, i))
+            return false;
+    }
     for (uint32_t id = 0; paged_next_difference(planned->partitions, now->partitions, &id); id++) {
         const struct partition *a = table_partition(planned, id), *b = table_partition(now, id);
-        if (!a || !b || (import->agents->len && a->leader != b->leader))
+        if (!a || !b || ((import->agents->len || now->def.store != STORE_NONE) && a->leader != b->leader))
             return false;
     }
     return pins_diff(&planned->pins, &now->pins, is_other_key, import);
+}
+
+static bool overlap_check(const struct import *import, const struct table *table, struct error *error)
+{
+    for (uint32_t i = 0; i < table_transfer_count(table); i++) {
+        struct pin_cursor cursor = {&table->transfers->at[i]->keys};
+        struct key_room room;
+        for (struct pin pin; pins_next(&cursor, &pin);)
+            if (pinset_holds(&import->pins, pin.key))
+                return error_set(error, ERR_CONFLICT,
+                                 "key %s is being moved; wait for that operation or cancel it",
+                                 quote(key_text(table->def.key_type, pin.key, &room)).text);
+    }
+    return true;
 }
 
 bool decide_import(struct draft *draft, const struct command *command, struct outcome *outcome,
@@ -200,15 +286,18 @@ bool decide_import(struct draft *draft, const struct command *command, struct ou
 {
     struct import *import = (struct import *)command->prepared;
     const struct table *table = map_table_by_id(draft->map, import->table);
-    import->outdated = !table || !plan_holds(import, map_table_by_id(import->base, import->table), table);
+    import->outdated = !table || !plan_holds(import, draft->map, table);
     if (import->outdated)
         return error_set(error, ERR_CONFLICT,
                          "its keys or partitions kept changing during the import; try again");
     if (table->pins.count + import->added > PINS_MAX)
         return error_set(error, ERR_CONFLICT, "a table holds at most %d pins", PINS_MAX);
-    g_autoptr(json_t) steps = json_array();
+    if (!overlap_check(import, table, error))
+        return false;
+    g_autoptr(json_t) steps =
+        json_pack("[o]", step_move_keys(import->added + import->moved, import->involved));
     g_autofree char *detail =
         g_strdup_printf("%" PRIu64 " keys added, %" PRIu64 " moved", import->added, import->moved);
-    return operation_start(draft, command, table, steps, &(struct history){"import", .detail = detail},
+    return operation_start(draft, command, table, steps, &(struct history){import->kind, .detail = detail},
                            outcome, error);
 }

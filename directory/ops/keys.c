@@ -62,6 +62,14 @@ static bool subject_find(struct draft *draft, const struct command *command, str
     return true;
 }
 
+static bool idle_check(const struct subject *subject, struct error *error)
+{
+    struct pin pin;
+    return !transfer_of_key(subject->table, subject->stored, &pin) ||
+           error_set(error, ERR_CONFLICT, "key %s is being moved; wait for that operation or cancel it",
+                     quote(subject->text).text);
+}
+
 static bool room_check(const struct subject *subject, struct error *error)
 {
     return subject->placement.pinned || subject->table->pins.count < PINS_MAX ||
@@ -91,7 +99,11 @@ bool decide_assign(struct draft *draft, const struct command *command, struct ou
         return error_set(error, ERR_UNMAPPED,
                          "key %s is in no list, and table \"%s\" has no default; pin it with PUT",
                          quote(subject.text).text, table->def.name);
-    uint32_t partition = plan_assign(draft->map, table, g_rand_int(draft->random));
+    /* Anywhere but where a waiting import will pin it, the key would gain rows that nobody copies. */
+    struct pin awaited;
+    uint32_t partition = transfer_of_key(table, subject.stored, &awaited)
+                             ? awaited.partition
+                             : plan_assign(draft->map, table, g_rand_int(draft->random));
     if (partition == PARTDIR_NO_PARTITION)
         return error_set(error, ERR_NO_AGENTS, "no partition of table \"%s\" has a live agent",
                          table->def.name);
@@ -99,6 +111,8 @@ bool decide_assign(struct draft *draft, const struct command *command, struct ou
         return false;
     change_pin(&draft->change, table->id, subject.stored, partition);
     change_assign_cursor(&draft->change, table->id, partition + 1);
+    if (command->unrecorded)
+        return true;
     AUTO_BUF detail = {0};
     place_describe(&detail, "to", draft->map, table, partition);
     draft_record(draft, command,
@@ -111,21 +125,12 @@ static bool target_choose(const struct map *map, const struct subject *subject, 
                           uint32_t *partition, struct error *error)
 {
     const struct table *table = subject->table;
-    const char *agent = NULL;
-    int64_t id = -1;
-    if (!json_only_fields(body, "partition, agent", error) ||
-        !json_field_text(body, "agent", &agent, error) ||
-        !json_field_int(body, "partition", 0, INT32_MAX, &id, error))
-        return false;
-    if ((id >= 0) == (agent != NULL))
-        return error_set(error, ERR_BAD_REQUEST, "give either \"partition\" or \"agent\"");
-    *partition = (uint32_t)id;
-    if (!agent)
-        return partition_find(table, (uint64_t)id, error);
-
     uint16_t slot;
-    if (!target_find(map, table, slice_text(agent), &slot, error))
+    if (!json_only_fields(body, "partition, agent", error) ||
+        !destination_read(map, table, body, partition, &slot, error))
         return false;
+    if (*partition != PARTDIR_NO_PARTITION)
+        return true;
     const struct partition *current = table_partition(table, subject->placement.partition);
     *partition = current && current->leader == slot ? current->id : plan_on_agent(table, slot);
     if (*partition == PARTDIR_NO_PARTITION) {
@@ -143,7 +148,7 @@ bool decide_pin(struct draft *draft, const struct command *command, struct outco
     g_autoptr(json_t) steps = json_array();
     if (!subject_find(draft, command, &subject, outcome, error) ||
         !target_choose(draft->map, &subject, command->body, steps, &partition, error) ||
-        !room_check(&subject, error))
+        !room_check(&subject, error) || !idle_check(&subject, error))
         return false;
     if (subject.placement.pinned && subject.placement.partition == partition)
         return true;
@@ -154,7 +159,7 @@ bool decide_pin(struct draft *draft, const struct command *command, struct outco
                    json_string_value(json_object_get(command->body, "agent")));
     else
         place_describe(&detail, " to", draft->map, subject.table, partition);
-    json_array_append_new(steps, step_pin(subject.text, partition));
+    json_array_append_new(steps, step_pin(subject.text, partition, subject.placement.partition));
     return operation_start(draft, command, subject.table, steps,
                            &(struct history){"pin", .key = subject.text, .detail = buf_text(&detail)},
                            outcome, error);
@@ -164,15 +169,15 @@ bool decide_unpin(struct draft *draft, const struct command *command, struct out
                   struct error *error)
 {
     struct subject subject;
-    if (!subject_find(draft, command, &subject, outcome, error))
+    if (!subject_find(draft, command, &subject, outcome, error) || !idle_check(&subject, error))
         return false;
     if (!subject.placement.pinned)
         return true;
+    uint32_t home = table_scheme_partition(subject.table, subject.stored);
     AUTO_BUF detail = {0};
     place_describe(&detail, "from", draft->map, subject.table, subject.placement.partition);
-    place_describe(&detail, " to", draft->map, subject.table,
-                   table_scheme_partition(subject.table, subject.stored));
-    g_autoptr(json_t) steps = json_pack("[o]", step_unpin(subject.text, subject.placement.partition));
+    place_describe(&detail, " to", draft->map, subject.table, home);
+    g_autoptr(json_t) steps = json_pack("[o]", step_unpin(subject.text, subject.placement.partition, home));
     return operation_start(draft, command, subject.table, steps,
                            &(struct history){"unpin", .key = subject.text, .detail = buf_text(&detail)},
                            outcome, error);

@@ -7,29 +7,46 @@
 
 #define STEP_DEADLINE_MS 60000
 #define STEPS_KEPT 20
+#define TENDED_MAX 20
 
-static json_int_t number_of(json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
-
-static void operation_note(struct draft *draft, json_t *operation, enum note_kind kind)
+void operation_note(struct draft *draft, json_t *operation, enum note_kind kind)
 {
     AUTO_BUF json = {0};
+    json_object_set_new(operation, "version", json_integer((json_int_t)draft->map->mark.version));
     json_add(&json, operation);
     note_put(&draft->notes, kind, (uint64_t)number_of(operation, "id"), buf_slice(&json));
     draft->notes.failed |= json.failed;
 }
 
+/* Takes back a partition that was made for keys that never came. */
+static void partitions_retract(struct draft *draft, json_t *operation)
+{
+    const struct table *table = map_table_by_id(draft->map, (uint32_t)number_of(operation, "table_id"));
+    size_t index;
+    json_t *id;
+    json_array_foreach (table && !table_transfer_count(table) ? json_object_get(operation, "added") : NULL,
+                        index, id) {
+        const struct partition *partition = table_partition(table, (uint32_t)json_integer_value(id));
+        if (partition && !partition->pin_count && !partition->span_count)
+            change_drop_partition(&draft->change, table->id, partition->id);
+    }
+    draft_settle(draft);
+}
+
 static void operation_end(struct draft *draft, json_t *operation, const char *state, const char *why)
 {
+    if (strcmp(state, "done") != 0) {
+        move_abort(draft, operation);
+        partitions_retract(draft, operation);
+    }
     json_t *steps = json_object_get(operation, "steps");
     while (json_array_size(steps) > STEPS_KEPT)
         json_array_remove(steps, json_array_size(steps) - 1);
-    json_object_set_new(operation, "state", json_string(state));
-    json_object_set_new(operation, "error", json_pack("s?", why));
-    json_object_set_new(operation, "finished", json_string(timestamp_of(draft->wall_ms).text));
+    g_autofree char *reason = why ? g_utf8_make_valid(why, -1) : NULL;
+    json_object_update_new(operation, json_pack("{s:s,s:s?,s:s}", "state", state, "error", reason, "finished",
+                                                timestamp_of(draft->wall_ms).text));
     json_object_del(operation, "deadline_ms");
+    json_object_del(operation, "added");
     operation_note(draft, operation, NOTE_ENDED);
 }
 
@@ -38,63 +55,47 @@ static bool operation_step(struct draft *draft, json_t *operation, struct error 
 {
     json_t *steps = json_object_get(operation, "steps");
     size_t done = (size_t)number_of(operation, "steps_done"), total = json_array_size(steps);
-    for (bool more = done < total; more && !draft->broken;) {
+    for (bool more = done < total; more && !draft->broken && !move_is_awaited(operation);) {
         json_t *step = json_array_get(steps, done);
-        if (!step_run(draft, (uint32_t)number_of(operation, "table_id"), step, error))
+        if (!step_run(draft, operation, step, error))
             return false;
+        if (move_is_awaited(operation))
+            break;
         json_integer_set(json_object_get(operation, "steps_done"), (json_int_t)++done);
         more = done < total && !step_ends_commit(step, json_array_get(steps, done));
     }
     return true;
 }
 
-/* Writes down where the operation stands; true if it has more to do. */
-static bool operation_save(struct draft *draft, json_t *operation, const struct error *failure)
+static void operation_save(struct draft *draft, json_t *operation, const struct error *failure,
+                           struct outcome *outcome)
 {
-    if (failure || number_of(operation, "steps_done") == number_of(operation, "steps_total")) {
+    bool ends = failure || number_of(operation, "steps_done") == number_of(operation, "steps_total");
+    bool has_moved = json_object_get(operation, "attempts");
+    if (ends)
         operation_end(draft, operation, failure ? "failed" : "done", failure ? failure->message : NULL);
-        return false;
-    }
-    json_object_set_new(operation, "deadline_ms", json_integer(draft->wall_ms + STEP_DEADLINE_MS));
+    if (has_moved)
+        moves_admit(draft, operation);
+    outcome->operation = (uint64_t)number_of(operation, "id");
+    outcome->failed = failure;
+    outcome->running = !ends;
+    outcome->needs_driving = !ends && (!move_is_awaited(operation) || draft->prepared_applied);
+    if (ends)
+        return;
+    /* A transfer has its own deadline once it has begun, and none while it is queued. */
+    if (!move_is_awaited(operation))
+        json_object_set_new(operation, "deadline_ms", json_integer(draft->wall_ms + STEP_DEADLINE_MS));
     operation_note(draft, operation, NOTE_RUNNING);
-    return true;
 }
 
-/* Adds the partitions that steps move or relabel, each plus one; false if one was there already. Pins are
- * left out: they follow their partition wherever it goes. */
-static bool partitions_disjoint(GHashTable *busy, json_t *steps, bool add)
+void operation_continue(struct draft *draft, json_t *operation, const struct error *failure,
+                        struct outcome *outcome)
 {
-    size_t index;
-    json_t *step;
-    json_array_foreach (steps, index, step) {
-        for (const char *const *name = (const char *const[]){"partition", "with", NULL}; *name; name++) {
-            void *key = GSIZE_TO_POINTER(number_of(step, *name) + 1);
-            if (!json_object_get(step, *name) || json_object_get(step, "key"))
-                continue;
-            if (add)
-                g_hash_table_add(busy, key);
-            else if (g_hash_table_contains(busy, key))
-                return false;
-        }
-    }
-    return true;
-}
-
-static bool conflict_check(const struct draft *draft, const struct table *table, json_t *steps,
-                           struct error *error)
-{
-    g_autoptr(GPtrArray) running = ledger_list(draft->ledger, LEDGER_RUNNING);
-    for (size_t i = 0; i < running->len; i++) {
-        g_autoptr(json_t) other = note_json(running->pdata[i]);
-        if (number_of(other, "table_id") != table->id)
-            continue;
-        g_autoptr(GHashTable) busy = g_hash_table_new(NULL, NULL);
-        partitions_disjoint(busy, json_object_get(other, "steps"), true);
-        if (!partitions_disjoint(busy, steps, false))
-            return error_set(error, ERR_CONFLICT, "operation %lld is still running on the same partition",
-                             number_of(other, "id"));
-    }
-    return true;
+    struct error error;
+    /* The agents see a switch before anything is built on it. */
+    if (!failure && !outcome->switched && !operation_step(draft, operation, &error))
+        failure = &error;
+    operation_save(draft, operation, failure, outcome);
 }
 
 bool operation_start(struct draft *draft, const struct command *command, const struct table *table,
@@ -102,6 +103,9 @@ bool operation_start(struct draft *draft, const struct command *command, const s
 {
     if (!conflict_check(draft, table, steps, error))
         return false;
+    if (table_transfer_count(table) == TRANSFERS_MAX)
+        return error_set(error, ERR_OVERLOADED, "table \"%s\" has %d moves waiting", table->def.name,
+                         TRANSFERS_MAX);
     if (command->dry_run) {
         outcome->preview = json_incref(steps);
         return true;
@@ -109,35 +113,51 @@ bool operation_start(struct draft *draft, const struct command *command, const s
     struct history started = *entry;
     started.operation = draft->last_operation + 1;
     g_autoptr(json_t) operation = json_pack(
-        "{s:I,s:s,s:s,s:i,s:s,s:s,s:n,s:I,s:s,s:n,s:i,s:I,s:O}", "id", (json_int_t)started.operation, "kind",
+        "{s:I,s:s,s:s,s:i,s:s,s:s,s:n,s:i,s:s,s:n,s:i,s:I,s:O}", "id", (json_int_t)started.operation, "kind",
         entry->action, "table", table->def.name, "table_id", table->id, "actor", command->actor, "state",
-        "running", "error", "version", (json_int_t)draft->map->mark.version, "started",
-        timestamp_of(draft->wall_ms).text, "finished", "steps_done", 0, "steps_total",
-        (json_int_t)json_array_size(steps), "steps", steps);
+        "running", "error", "version", 0, "started", timestamp_of(draft->wall_ms).text, "finished",
+        "steps_done", 0, "steps_total", (json_int_t)json_array_size(steps), "steps", steps);
+    if (command->rate && table->def.store != STORE_NONE)
+        json_object_set_new(operation, "rate", json_integer((json_int_t)command->rate));
     started.table = json_string_value(json_object_get(operation, "table"));
     bool ok = operation_step(draft, operation, error);
     if (!ok && !number_of(operation, "steps_done"))
         return false;
-    outcome->operation = ++draft->last_operation;
-    outcome->running = operation_save(draft, operation, ok ? NULL : error);
+    draft->last_operation++;
+    operation_save(draft, operation, ok ? NULL : error, outcome);
     draft_record(draft, command, &started);
+    return true;
+}
+
+/* Goes on with an operation, or ends one that cannot; false if it is simply waiting. */
+static bool operation_tend(struct draft *draft, json_t *operation, struct outcome *outcome)
+{
+    struct error error;
+    bool awaited = move_is_awaited(operation);
+    bool queued = g_strcmp0(json_string_value(json_object_get(operation, "phase")), "queued") == 0;
+    bool ok = map_table_by_id(draft->map, (uint32_t)number_of(operation, "table_id")) ||
+              error_set(&error, ERR_CONFLICT, "the table has been dropped");
+    if (ok && !queued && draft->wall_ms > number_of(operation, "deadline_ms"))
+        ok = error_set(&error, ERR_CONFLICT, "%s",
+                       awaited ? "an agent that holds the rows stopped reporting"
+                               : "its next step did not run in time");
+    if (ok && awaited)
+        return false;
+    operation_continue(draft, operation, ok ? NULL : &error, outcome);
     return true;
 }
 
 bool decide_advance(struct draft *draft, const struct command *command, struct outcome *outcome,
                     struct error *error)
 {
-    bool running;
-    g_autoptr(json_t) operation = ledger_operation(draft->ledger, command->id, &running);
-    if (!operation || !running)
-        return true;
-    bool ok = draft->wall_ms <= number_of(operation, "deadline_ms")
-                  ? operation_step(draft, operation, error)
-                  : error_set(error, ERR_CONFLICT, "its next step did not run within %d s",
-                              STEP_DEADLINE_MS / 1000);
-    json_integer_set(json_object_get(operation, "version"), (json_int_t)draft->map->mark.version);
-    outcome->operation = command->id;
-    outcome->running = operation_save(draft, operation, ok ? NULL : error);
+    (void)error;
+    g_autoptr(GPtrArray) running = ledger_list(draft->ledger, LEDGER_RUNNING);
+    for (size_t i = 0, tended = 0; i < running->len && tended < TENDED_MAX && !draft->broken; i++) {
+        const struct note *note = running->pdata[i];
+        g_autoptr(json_t) operation = !command->id || note->id == command->id ? note_json(note) : NULL;
+        tended += operation && operation_tend(draft, operation, outcome);
+    }
+    moves_admit(draft, NULL);
     return true;
 }
 
@@ -151,10 +171,11 @@ bool decide_cancel(struct draft *draft, const struct command *command, struct ou
     if (!running)
         return error_set(error, ERR_CONFLICT, "operation %" PRIu64 " has already ended", command->id);
     operation_end(draft, operation, "cancelled", NULL);
+    moves_admit(draft, NULL);
     outcome->operation = command->id;
     draft_record(draft, command,
                  &(struct history){"cancel", json_string_value(json_object_get(operation, "table")),
-                                   .operation = command->id, "its remaining steps were not run"});
+                                   .operation = command->id, "keys that had not moved stay where they were"});
     return true;
 }
 

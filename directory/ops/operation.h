@@ -1,30 +1,67 @@
 /* The operation runner. An operation is a list of steps, kept as JSON in the ledger, so any directory
- * can go on with it. Each step checks that what it was planned for still holds. */
+ * can go on with it. Each step checks that what it was planned for still holds. A step that changes an owner
+ * is a transfer: it is applied at once if no rows have to move, and otherwise waits for the agents. */
 #pragma once
 
 #include "directory/ops/draft.h"
 
 #define STEPS_MAX 1000
 
+static inline json_int_t number_of(json_t *object, const char *name)
+{
+    return json_integer_value(json_object_get(object, name));
+}
+
+/* step.c */
 json_t *step_add_partition(uint32_t id, const struct agent *agent);
 json_t *step_hand_over(const struct map *map, const struct partition *partition, const struct agent *to);
 /* `at` is a bound, or empty to move nothing. */
 json_t *step_split(const struct table *table, const struct partition *partition, struct slice at);
 json_t *step_merge(uint32_t partition, uint32_t with);
-json_t *step_pin(struct slice key, uint32_t partition);
-json_t *step_unpin(struct slice key, uint32_t partition);
+/* `other` is the partition that the key leaves, or for an unpin goes to; or PARTDIR_NO_PARTITION. */
+json_t *step_pin(struct slice key, uint32_t partition, uint32_t other);
+json_t *step_unpin(struct slice key, uint32_t partition, uint32_t other);
+/* `involved` is a set of partition ids, each plus one. */
+json_t *step_move_range(const struct table *table, struct slice from, struct slice to, uint32_t partition,
+                        GHashTable *involved);
+/* Its change is the draft's prepared one. */
+json_t *step_move_keys(uint64_t count, GHashTable *involved);
 
-/* Runs a step on the draft; fails without changing it if the map has moved on. */
-bool step_run(struct draft *draft, uint32_t table, json_t *step, struct error *error);
+/* Runs a step on the draft; fails without changing it if the map has moved on. If that leaves a transfer in
+ * the map, the operation waits for it. */
+bool step_run(struct draft *draft, json_t *operation, json_t *step, struct error *error);
 
 /* Whether the next step needs this one committed first. */
 bool step_ends_commit(json_t *step, json_t *next);
 
+/* A span's bound as the API shows it. */
+json_t *bound_json(const struct table *table, struct slice bound);
+
+/* conflict.c: fails if a running operation has the same partitions, unless both only move keys. */
+bool conflict_check(const struct draft *draft, const struct table *table, json_t *steps, struct error *error);
+/* The transfer that is about to set this key's pin, which it gives; or NULL. */
+const struct transfer *transfer_of_key(const struct table *table, struct slice stored, struct pin *pin);
+
+/* operation.c */
 /* Records the operation and runs as much of it as fits in this commit; for a dry run, only shows it.
- * entry->action is its kind. With no steps it records work that is already in the draft. */
+ * entry->action is its kind. */
 bool operation_start(struct draft *draft, const struct command *command, const struct table *table,
                      json_t *steps, const struct history *entry, struct outcome *outcome,
                      struct error *error);
+/* Runs further steps unless there is a failure, and writes down where the operation stands. */
+void operation_continue(struct draft *draft, json_t *operation, const struct error *failure,
+                        struct outcome *outcome);
+void operation_note(struct draft *draft, json_t *operation, enum note_kind kind);
 
-/* A span's bound as the API shows it. */
-json_t *bound_json(const struct table *table, struct slice bound);
+/* moving.c: operations that wait for rows. */
+/* Applies the table's newest transfer if no agent has to give up rows for it; otherwise queues it. */
+void move_await(struct draft *draft, json_t *operation);
+static inline bool move_is_awaited(json_t *operation)
+{
+    return json_object_get(operation, "transfer");
+}
+/* Takes the operation's transfer out of the map, unapplied. */
+void move_abort(struct draft *draft, json_t *operation);
+/* Starts queued transfers, oldest first, while there is room. `current`, which may be NULL, is an operation
+ * that this command holds in a newer state than the ledger's, and will write down itself. */
+void moves_admit(struct draft *draft, json_t *current);

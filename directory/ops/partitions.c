@@ -117,3 +117,66 @@ bool decide_merge(struct draft *draft, const struct command *command, struct out
     return operation_start(draft, command, table, steps, &(struct history){"merge", .detail = detail},
                            outcome, error);
 }
+
+static bool range_bound(const struct table *table, json_t *body, const char *name, struct buf *out,
+                        struct error *error)
+{
+    AUTO_BUF scratch = {0};
+    struct key_room room;
+    struct slice text, stored;
+    json_t *key = json_object_get(body, name);
+    if (!key || json_is_null(key))
+        return true;
+    if (!json_read_stored_key(key, table->def.key_type, &scratch, &room, &text, &stored, error))
+        return error_prefix(error, "\"%s\"", name);
+    buf_add(out, stored.data, stored.len);
+    return !out->failed || error_no_memory(error);
+}
+
+bool decide_move_range(struct draft *draft, const struct command *command, struct outcome *outcome,
+                       struct error *error)
+{
+    const struct table *table = table_find(draft->map, command->name, error);
+    AUTO_BUF from = {0};
+    AUTO_BUF to = {0};
+    uint32_t partition;
+    uint16_t slot;
+    if (!table || !json_only_fields(command->body, "keys, from, to, partition, agent", error))
+        return false;
+    if (!json_object_get(command->body, "from") && !json_object_get(command->body, "to"))
+        return error_set(error, ERR_BAD_REQUEST, "give \"keys\", or a range as \"from\" and \"to\"");
+    if (table->def.scheme != SCHEME_RANGE)
+        return error_set(error, ERR_BAD_REQUEST,
+                         "only a range table keeps a range of keys together; move keys or partitions");
+    if (!range_bound(table, command->body, "from", &from, error) ||
+        !range_bound(table, command->body, "to", &to, error) ||
+        !destination_read(draft->map, table, command->body, &partition, &slot, error))
+        return false;
+    if (to.len && slice_compare(buf_slice(&from), buf_slice(&to)) >= 0)
+        return error_set(error, ERR_BAD_REQUEST, "\"from\" must be below \"to\"");
+    if (table->spans->count + 2 > SPANS_MAX)
+        return error_set(error, ERR_CONFLICT, "a table has at most %d spans", SPANS_MAX);
+
+    g_autoptr(GHashTable) involved = g_hash_table_new(NULL, NULL);
+    bool in_place = true;
+    for (uint32_t i = 0; i < table->spans->count; i++) {
+        const struct partition *holder = table_partition(table, table->spans->at[i].partition);
+        if (span_overlaps(table->spans, i, buf_slice(&from), buf_slice(&to))) {
+            g_hash_table_add(involved, GSIZE_TO_POINTER(holder->id + 1));
+            in_place &= partition == PARTDIR_NO_PARTITION ? holder->leader == slot : holder->id == partition;
+        }
+    }
+    if (in_place)
+        return true;
+    g_autoptr(json_t) steps = json_array();
+    if (partition == PARTDIR_NO_PARTITION)
+        json_array_append_new(
+            steps, step_add_partition(partition = table->next_partition, map_agent(draft->map, slot)));
+    json_array_append_new(steps,
+                          step_move_range(table, buf_slice(&from), buf_slice(&to), partition, involved));
+    outcome->new_partition = partition;
+    g_autofree char *detail =
+        g_strdup_printf("a range to partition %u on %s", partition, map_agent(draft->map, slot)->owner.id);
+    return operation_start(draft, command, table, steps, &(struct history){"move", .detail = detail}, outcome,
+                           error);
+}

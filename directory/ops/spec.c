@@ -23,7 +23,7 @@ static bool field_choice(json_t *body, const char *name, const char *const *choi
 static bool definition_parse(json_t *body, struct table_spec *spec, struct error *error)
 {
     int scheme, hash, key_type, assign;
-    int64_t replicas = 1;
+    int64_t replicas = 0;
     const char *store = NULL;
     if (!field_choice(body, "scheme", scheme_names, SCHEME_COUNT, &scheme, error))
         return false;
@@ -42,8 +42,7 @@ static bool definition_parse(json_t *body, struct table_spec *spec, struct error
                          hash_names[hash]);
     if (hash == HASH_IDENTITY && key_type != KEY_INT)
         return error_set(error, ERR_BAD_REQUEST, "hash \"identity\" needs \"key_type\":\"int\"");
-    if (replicas > 1)
-        return error_set(error, ERR_UNSUPPORTED, "store \"none\" keeps no copies, so \"replicas\" must be 1");
+    spec->store_given = store;
     spec->def.scheme = scheme;
     spec->def.hash = hash;
     spec->def.key_type = key_type;
@@ -132,12 +131,13 @@ static bool count_parse(json_t *body, struct table_spec *spec, struct error *err
            error_set(error, ERR_BAD_REQUEST, "a modulo table needs \"partitions\"");
 }
 
-/* Stored with the table: a change here would make a repeated request a conflict. */
+/* Stored with the table: a change here would make a repeated request a conflict. The store and replicas
+ * depend on the cluster, and are compared by themselves. */
 static uint64_t digest_of(const struct table_spec *spec)
 {
     const struct definition *def = &spec->def;
-    const uint64_t fields[] = {def->scheme,   def->hash,        def->key_type, def->assign,
-                               def->replicas, spec->partitions, spec->fallback};
+    const uint64_t fields[] = {def->scheme, def->hash,        def->key_type, def->assign,
+                               1,           spec->partitions, spec->fallback};
     AUTO_BUF all = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
         wire_put_number(&all, fields[i]);

@@ -6,7 +6,8 @@
 #include "router/map/table.h"
 
 struct table_spec {
-    struct definition def;
+    struct definition def; /* its replicas are 0 if not given */
+    bool store_given;
     uint32_t partitions; /* 0: one for each live agent */
     uint32_t fallback;   /* a list table's default, or PARTDIR_NO_PARTITION */
     struct buf splits;   /* stored keys, each with its length before it */

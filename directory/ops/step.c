@@ -18,6 +18,7 @@ json_t *bound_json(const struct table *table, struct slice bound)
 struct job {
     struct draft *draft;
     const struct table *table;
+    json_t *operation;
     json_t *step;
     uint32_t id;
     const struct partition *partition;
@@ -27,7 +28,7 @@ struct job {
 
 static uint64_t field_number(const struct job *job, const char *name)
 {
-    return (uint64_t)json_integer_value(json_object_get(job->step, name));
+    return (uint64_t)number_of(job->step, name);
 }
 
 static bool field_key(struct job *job, const char *name, struct slice *stored, struct error *error)
@@ -55,6 +56,35 @@ static bool partition_add(const struct job *job, uint64_t id, uint16_t leader, s
     return true;
 }
 
+static void transfer_begin(const struct job *job, struct transfer transfer, struct slice keys)
+{
+    transfer.rate = (uint64_t)number_of(job->operation, "rate");
+    change_transfer(&job->draft->change, job->table->id, &transfer, keys);
+    draft_settle(job->draft);
+    if (!job->draft->broken)
+        move_await(job->draft, job->operation);
+}
+
+/* Refusing now is kinder than a move that times out. */
+static bool source_check(const struct job *job, const struct partition *source, uint16_t target,
+                         struct error *error)
+{
+    if (!source || source->leader == target || job->table->def.store == STORE_NONE)
+        return true;
+    const struct partdir_owner *owner = &map_leader(job->draft->map, source)->owner;
+    return owner->live ||
+           error_set(error, ERR_CONFLICT, "agent \"%s\", which holds the rows, is not live", owner->id);
+}
+
+/* So that they can be taken back if the operation fails. */
+static void added_note(const struct job *job, uint32_t first, uint32_t end)
+{
+    json_t *added = json_array();
+    for (uint32_t id = first; id < end && id - first < STEPS_MAX; id++)
+        json_array_append_new(added, json_integer(id));
+    json_object_set_new(job->operation, "added", added);
+}
+
 json_t *step_add_partition(uint32_t id, const struct agent *agent)
 {
     return json_pack("{s:s,s:i,s:s}", "step", "add_partition", "partition", id, "to", agent->owner.id);
@@ -63,6 +93,7 @@ json_t *step_add_partition(uint32_t id, const struct agent *agent)
 static bool run_add_partition(struct job *job, struct error *error)
 {
     uint16_t slot;
+    added_note(job, job->id, job->id + 1);
     return field_agent(job, &slot, error) && partition_add(job, job->id, slot, error);
 }
 
@@ -75,12 +106,13 @@ json_t *step_hand_over(const struct map *map, const struct partition *partition,
 
 static bool run_hand_over(struct job *job, struct error *error)
 {
-    struct partition moved = {.id = job->id};
+    struct transfer transfer = {.kind = TRANSFER_PARTITION, .partition = job->id};
     if (job->partition->leader_epoch != field_number(job, "leader_epoch"))
         return error_set(error, ERR_CONFLICT, "partition %u has changed leader meanwhile", job->id);
-    if (!field_agent(job, &moved.leader, error))
+    if (!field_agent(job, &transfer.leader, error) ||
+        !source_check(job, job->partition, transfer.leader, error))
         return false;
-    change_partition(&job->draft->change, job->table->id, &moved);
+    transfer_begin(job, transfer, (struct slice){0});
     return true;
 }
 
@@ -130,14 +162,20 @@ static bool run_merge(struct job *job, struct error *error)
     return true;
 }
 
-json_t *step_pin(struct slice key, uint32_t partition)
+static json_t *step_key(const char *kind, struct slice key, uint32_t partition, uint32_t other)
 {
-    return json_pack("{s:s,s:o,s:i}", "step", "pin", "key", json_key(key), "partition", partition);
+    return json_pack("{s:s,s:o,s:i,s:o?}", "step", kind, "key", json_key(key), "partition", partition,
+                     "other", other == PARTDIR_NO_PARTITION ? NULL : json_integer(other));
 }
 
-json_t *step_unpin(struct slice key, uint32_t partition)
+json_t *step_pin(struct slice key, uint32_t partition, uint32_t other)
 {
-    return json_pack("{s:s,s:o,s:i}", "step", "unpin", "key", json_key(key), "partition", partition);
+    return step_key("pin", key, partition, other);
+}
+
+json_t *step_unpin(struct slice key, uint32_t partition, uint32_t other)
+{
+    return step_key("unpin", key, partition, other);
 }
 
 static bool pin_set(struct job *job, uint32_t partition, struct error *error)
@@ -145,7 +183,16 @@ static bool pin_set(struct job *job, uint32_t partition, struct error *error)
     struct slice stored;
     if (!field_key(job, "key", &stored, error))
         return false;
-    change_pin(&job->draft->change, job->table->id, stored, partition);
+    const struct table *table = job->table;
+    const struct partition *source = table_partition(table, table_place_stored(table, stored).partition);
+    const struct partition *target = table_partition(
+        table, partition == TRANSFER_UNPIN ? table_scheme_partition(table, stored) : partition);
+    if (!source_check(job, source, target ? target->leader : NO_AGENT, error))
+        return false;
+    AUTO_BUF entry = {0};
+    pin_put(&entry, &(struct pin){stored, partition});
+    job->draft->change.failed |= entry.failed;
+    transfer_begin(job, (struct transfer){.kind = TRANSFER_KEYS}, buf_slice(&entry));
     return true;
 }
 
@@ -156,7 +203,66 @@ static bool run_pin(struct job *job, struct error *error)
 
 static bool run_unpin(struct job *job, struct error *error)
 {
-    return pin_set(job, PARTDIR_NO_PARTITION, error);
+    return pin_set(job, TRANSFER_UNPIN, error);
+}
+
+static int id_compare(const void *a, const void *b)
+{
+    return (GPOINTER_TO_SIZE(a) > GPOINTER_TO_SIZE(b)) - (GPOINTER_TO_SIZE(a) < GPOINTER_TO_SIZE(b));
+}
+
+/* Null stands for too many to list. */
+static json_t *involved_json(GHashTable *involved)
+{
+    if (g_hash_table_size(involved) > STEPS_MAX)
+        return json_null();
+    json_t *ids = json_array();
+    g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(involved), id_compare);
+    for (GList *link = sorted; link; link = link->next)
+        json_array_append_new(ids, json_integer((json_int_t)GPOINTER_TO_SIZE(link->data) - 1));
+    return ids;
+}
+
+json_t *step_move_range(const struct table *table, struct slice from, struct slice to, uint32_t partition,
+                        GHashTable *involved)
+{
+    return json_pack("{s:s,s:o,s:o,s:i,s:o}", "step", "move_range", "from", bound_json(table, from), "to",
+                     bound_json(table, to), "partition", partition, "partitions", involved_json(involved));
+}
+
+static bool run_move_range(struct job *job, struct error *error)
+{
+    struct transfer transfer = {.kind = TRANSFER_RANGE, .partition = job->id};
+    AUTO_BUF from = {0};
+    if (!json_is_null(json_object_get(job->step, "from")) && !field_key(job, "from", &transfer.from, error))
+        return false;
+    buf_add(&from, transfer.from.data, transfer.from.len);
+    transfer.from = buf_slice(&from);
+    if (!json_is_null(json_object_get(job->step, "to")) && !field_key(job, "to", &transfer.to, error))
+        return false;
+    job->draft->change.failed |= from.failed;
+    transfer_begin(job, transfer, (struct slice){0});
+    return true;
+}
+
+json_t *step_move_keys(uint64_t count, GHashTable *involved)
+{
+    return json_pack("{s:s,s:I,s:o}", "step", "move_keys", "keys", (json_int_t)count, "partitions",
+                     involved_json(involved));
+}
+
+static bool run_move_keys(struct job *job, struct error *error)
+{
+    (void)error;
+    uint32_t id = job->table->id, partitions = job->table->next_partition,
+             transfers = job->table->next_transfer;
+    draft_apply_prepared(job->draft);
+    const struct table *table = map_table_by_id(job->draft->map, id);
+    if (!job->draft->broken && table->next_transfer != transfers) {
+        added_note(job, partitions, table->next_partition);
+        move_await(job->draft, job->operation);
+    }
+    return true;
 }
 
 static const struct {
@@ -169,6 +275,8 @@ static const struct {
     {"merge", run_merge},
     {"pin", run_pin},
     {"unpin", run_unpin},
+    {"move_range", run_move_range},
+    {"move_keys", run_move_keys},
 };
 
 static bool step_is(json_t *step, const char *kind)
@@ -176,13 +284,15 @@ static bool step_is(json_t *step, const char *kind)
     return g_strcmp0(json_string_value(json_object_get(step, "step")), kind) == 0;
 }
 
-bool step_run(struct draft *draft, uint32_t table, json_t *step, struct error *error)
+bool step_run(struct draft *draft, json_t *operation, json_t *step, struct error *error)
 {
-    struct job job = {draft, map_table_by_id(draft->map, table), step};
+    struct job job = {draft, map_table_by_id(draft->map, (uint32_t)number_of(operation, "table_id")),
+                      operation, step};
     if (!job.table)
         return error_set(error, ERR_CONFLICT, "the table has been dropped");
     job.id = (uint32_t)field_number(&job, "partition");
-    if (!step_is(step, "add_partition") && !(job.partition = partition_find(job.table, job.id, error)))
+    if (!step_is(step, "add_partition") && !step_is(step, "move_keys") &&
+        !(job.partition = partition_find(job.table, job.id, error)))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         if (step_is(step, kinds[i].name)) {

@@ -5,6 +5,8 @@
 #include "directory/ops/spec.h"
 #include "directory/plan/plan.h"
 
+#define BUILTIN_REPLICAS 3
+
 /* Where span `index` of `count` equal spans of the 64-bit hashes starts. */
 static uint64_t hash_start(uint32_t index, uint32_t count)
 {
@@ -31,19 +33,54 @@ static void spans_put(struct buf *change, uint32_t table, const struct table_spe
     change_spans(change, table, spans, spec->partitions);
 }
 
+/* The one store that the live agents run. */
+static bool store_infer(const struct map *map, enum store *out, struct error *error)
+{
+    unsigned kinds = 0;
+    for (enum store store = STORE_NONE; store < STORE_COUNT; store++) {
+        if (plan_count_candidates(map, store)) {
+            *out = store;
+            kinds++;
+        }
+    }
+    if (!kinds)
+        return error_set(error, ERR_NO_AGENTS, "no agent is live; start a partdir-agent first");
+    return kinds == 1 ||
+           error_set(error, ERR_BAD_REQUEST, "the agents run several stores; choose one with \"store\"");
+}
+
+static bool replicas_check(struct definition *def, struct error *error)
+{
+    bool given = def->replicas;
+    if (!given)
+        def->replicas = def->store == STORE_BUILTIN ? BUILTIN_REPLICAS : 1;
+    if (def->replicas == 1)
+        return true;
+    if (def->store == STORE_NONE)
+        return error_set(error, ERR_UNSUPPORTED, "store \"none\" keeps no copies, so \"replicas\" must be 1");
+    return error_set(
+        error, ERR_UNSUPPORTED,
+        "%s %u copies, and this release cannot replicate; to keep a single copy, give \"replicas\":1",
+        given ? "the table asks for" : "a builtin table defaults to", def->replicas);
+}
+
 bool decide_create_table(struct draft *draft, const struct command *command, struct outcome *outcome,
                          struct error *error)
 {
     (void)outcome;
     const struct table_spec *spec = command->prepared;
-    const struct definition *def = &spec->def;
+    struct definition chosen = spec->def, *def = &chosen;
     const struct map *map = draft->map;
     const struct table *existing = map_table(map, command->name);
     if (existing)
-        return (existing->def.digest == def->digest && existing->def.store == def->store) ||
+        return (existing->def.digest == def->digest &&
+                (!spec->store_given || existing->def.store == def->store) &&
+                (!def->replicas || existing->def.replicas == def->replicas)) ||
                error_set(error, ERR_CONFLICT, "table \"%s\" exists with another definition", def->name);
     if (map->names->count == TABLES_MAX || map->next_table == TABLE_ID_MAX)
         return error_set(error, ERR_CONFLICT, "a cluster holds at most %d tables", TABLES_MAX);
+    if ((!spec->store_given && !store_infer(map, &def->store, error)) || !replicas_check(def, error))
+        return false;
     uint32_t agents = plan_count_candidates(map, def->store), id = map->next_table;
     if (agents < def->replicas)
         return error_set(error, ERR_NO_AGENTS, "no live agent runs store \"%s\"; start a partdir-agent first",
@@ -73,6 +110,14 @@ bool decide_drop_table(struct draft *draft, const struct command *command, struc
     const struct table *table = table_find(draft->map, command->name, error);
     if (!table)
         return false;
+    /* Each agent was asked at its own moment, so rows that moved meanwhile could have been missed. */
+    const struct map *asked = command->prepared;
+    if (table->def.store != STORE_NONE && !command->confirmed &&
+        (!asked || !map_table_by_id(asked, table->id) || asked->agents != draft->map->agents ||
+         table_transfer_count(table)))
+        return error_set(error, ERR_CONFLICT,
+                         "table \"%s\" may hold rows; to delete them for good, add ?confirm=%s",
+                         table->def.name, table->def.name);
     g_autofree char *detail =
         g_strdup_printf("%u partitions, %" PRIu64 " pins", table->partition_count, table->pins.count);
     change_drop_table(&draft->change, table->id);

@@ -7,7 +7,7 @@
 #include "router/base/clock.h"
 
 #define TICK_MS 100
-#define ADOPT_MS 1000
+#define TEND_MS 1000
 
 struct warden {
     struct proposal failover;
@@ -16,7 +16,6 @@ struct warden {
     bool failing_over;
     bool finished; /* the last failover found nothing to move */
     const char **overdue;
-    GPtrArray *running; /* the notes of the running operations at the last look */
 };
 
 struct drive {
@@ -28,7 +27,7 @@ static void drive_done(struct proposal *proposal, const struct map *map, const s
 {
     (void)error;
     g_autofree struct drive *drive = (struct drive *)proposal;
-    if (map && proposal->outcome.running)
+    if (map && proposal->outcome.needs_driving)
         warden_drive(drive->log, proposal->command.id);
 }
 
@@ -41,15 +40,13 @@ void warden_drive(struct maplog *log, uint64_t operation)
     maplog_propose(log, &drive->proposal);
 }
 
-/* An operation whose note has not changed between two looks has lost the directory that drove it. */
-static void adopt(void *context)
+/* Ends operations that are past their deadline, and goes on with those whose directory has gone. */
+static void tend(void *context)
 {
     struct warden *warden = context;
-    g_autoptr(GPtrArray) before = warden->running;
-    warden->running = maplog_notes(warden->log, LEDGER_RUNNING);
-    for (size_t i = 0; before && i < warden->running->len && maplog_is_planner(warden->log); i++)
-        if (g_ptr_array_find(before, warden->running->pdata[i], NULL))
-            warden_drive(warden->log, ((const struct note *)warden->running->pdata[i])->id);
+    g_autoptr(GPtrArray) running = maplog_notes(warden->log, LEDGER_RUNNING);
+    if (running->len && maplog_is_planner(warden->log))
+        warden_drive(warden->log, 0);
 }
 
 static void watch_agents(void *context);
@@ -101,5 +98,5 @@ void warden_start(struct maplog *log, int64_t grace_ms)
     warden->log = log;
     grace_init(&warden->grace, grace_ms);
     loop_every(TICK_MS, watch_agents, warden);
-    loop_every(ADOPT_MS, adopt, warden);
+    loop_every(TEND_MS, tend, warden);
 }

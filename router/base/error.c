@@ -26,6 +26,14 @@ const char *error_name(enum error_code code)
     return codes[code].name;
 }
 
+enum error_code error_named(struct slice name)
+{
+    size_t code = sizeof codes / sizeof codes[0] - 1;
+    while (code != ERR_INTERNAL && !slice_equal(name, slice_text(codes[code].name)))
+        code--;
+    return code;
+}
+
 unsigned error_status(enum error_code code)
 {
     return codes[code].status;

@@ -22,6 +22,8 @@
     X(ERR_FOREIGN_MAP, "foreign_map", 409)                                                                   \
     X(ERR_PRECONDITION, "precondition_failed", 412)                                                          \
     X(ERR_TOO_LARGE, "too_large", 413)                                                                       \
+    X(ERR_NOT_OWNER, "not_owner", 421)                                                                       \
+    X(ERR_DISK_FULL, "disk_full", 507)                                                                       \
     X(ERR_CORRUPT, "corrupt", 500)                                                                           \
     X(ERR_NO_MEMORY, "no_memory", 503)                                                                       \
     X(ERR_OVERLOADED, "overloaded", 503)                                                                     \
@@ -53,6 +55,8 @@ static inline bool error_false(void)
 }
 
 const char *error_name(enum error_code code);
+/* ERR_INTERNAL for a name that this release does not know. */
+enum error_code error_named(struct slice name);
 unsigned error_status(enum error_code code);
 
 /* Users' bytes for a message or log: in quotes, cut short, with control bytes and bad UTF-8 as \xNN.

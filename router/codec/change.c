@@ -18,6 +18,12 @@ enum record {
     RECORD_MOVE_PINS = 10,
     RECORD_PINS = 11,
     RECORD_ASSIGN_CURSOR = 12,
+    RECORD_AGENT_FLOOR = 13,
+    RECORD_TRANSFER = 14,
+    RECORD_START_TRANSFER = 15,
+    RECORD_ABORT_TRANSFER = 16,
+    RECORD_APPLY_TRANSFER = 17,
+    RECORD_NEXT_TRANSFER = 18,
 };
 
 static void record_begin(struct buf *out, enum record kind, uint32_t subject)
@@ -39,6 +45,17 @@ static bool apply_agent(struct edit *edit, struct wire *in, uint16_t slot)
 {
     const struct agent *agent = roster_intern(edit->map->roster, wire_bytes(in, SIZE_MAX), edit->error);
     return agent && edit_agent(edit, slot, agent);
+}
+
+static void record_number(struct buf *out, enum record kind, uint32_t subject, uint64_t number)
+{
+    record_begin(out, kind, subject);
+    wire_put_number(out, number);
+}
+
+void change_agent_floor(struct buf *out, uint16_t slot, uint64_t floor)
+{
+    record_number(out, RECORD_AGENT_FLOOR, slot, floor);
 }
 
 void change_forget_agent(struct buf *out, uint16_t slot)
@@ -113,8 +130,7 @@ static bool apply_partition(struct edit *edit, struct wire *in, struct table *ta
 
 void change_drop_partition(struct buf *out, uint32_t table, uint32_t partition)
 {
-    record_begin(out, RECORD_DROP_PARTITION, table);
-    wire_put_number(out, partition);
+    record_number(out, RECORD_DROP_PARTITION, table, partition);
 }
 
 void change_spans(struct buf *out, uint32_t table, const struct span *list, uint32_t count)
@@ -165,7 +181,8 @@ static bool apply_move(struct edit *edit, struct wire *in, struct table *table, 
 {
     uint32_t from = wire_number(in, PARTITION_ID_MAX), to = wire_number(in, PARTITION_ID_MAX);
     struct slice at = wire_bytes(in, PARTDIR_KEY_MAX);
-    return !in->failed && (spans ? edit_move_spans : edit_move_pins)(edit, table, from, to, at);
+    return !in->failed && (spans ? edit_move_spans(edit, table, from, to, at, (struct slice){0})
+                                 : edit_move_pins(edit, table, from, to, at));
 }
 
 static void pins_begin(struct buf *out, uint32_t table, uint64_t expected, size_t size)
@@ -198,8 +215,49 @@ static bool apply_pins(struct edit *edit, struct wire *in, struct table *table)
 
 void change_assign_cursor(struct buf *out, uint32_t table, uint32_t partition)
 {
-    record_begin(out, RECORD_ASSIGN_CURSOR, table);
-    wire_put_number(out, partition);
+    record_number(out, RECORD_ASSIGN_CURSOR, table, partition);
+}
+
+void change_transfer(struct buf *out, uint32_t table, const struct transfer *transfer, struct slice keys)
+{
+    record_number(out, RECORD_TRANSFER, table, transfer->id);
+    wire_put_number(out, transfer->kind);
+    wire_put_number(out, transfer->attempt);
+    wire_put_number(out, transfer->rate);
+    wire_put_number(out, transfer->partition);
+    wire_put_number(out, transfer->leader);
+    wire_put_bytes(out, transfer->from);
+    wire_put_bytes(out, transfer->to);
+    wire_put_bytes(out, keys);
+}
+
+static bool apply_transfer(struct edit *edit, struct wire *in, struct table *table)
+{
+    struct transfer transfer = {.id = wire_number(in, UINT32_MAX)};
+    transfer.kind = wire_number(in, TRANSFER_PARTITION);
+    transfer.attempt = wire_number(in, edit->map->mark.version);
+    transfer.rate = wire_number(in, INT64_MAX);
+    transfer.partition = wire_number(in, PARTITION_ID_MAX);
+    transfer.leader = wire_number(in, AGENTS_MAX);
+    transfer.from = wire_bytes(in, PARTDIR_KEY_MAX);
+    transfer.to = wire_bytes(in, PARTDIR_KEY_MAX);
+    struct slice keys = wire_bytes(in, SIZE_MAX);
+    return !in->failed && edit_add_transfer(edit, table, &transfer, keys);
+}
+
+void change_start_transfer(struct buf *out, uint32_t table, uint32_t transfer)
+{
+    record_number(out, RECORD_START_TRANSFER, table, transfer);
+}
+
+void change_end_transfer(struct buf *out, uint32_t table, uint32_t transfer, bool apply)
+{
+    record_number(out, apply ? RECORD_APPLY_TRANSFER : RECORD_ABORT_TRANSFER, table, transfer);
+}
+
+void change_next_transfer(struct buf *out, uint32_t table, uint32_t transfer)
+{
+    record_number(out, RECORD_NEXT_TRANSFER, table, transfer);
 }
 
 static bool apply_to_table(struct edit *edit, struct wire *in, enum record kind, struct table *table)
@@ -216,6 +274,16 @@ static bool apply_to_table(struct edit *edit, struct wire *in, enum record kind,
         return apply_move(edit, in, table, kind == RECORD_MOVE_SPANS);
     case RECORD_PINS:
         return apply_pins(edit, in, table);
+    case RECORD_TRANSFER:
+        return apply_transfer(edit, in, table);
+    case RECORD_START_TRANSFER:
+        return edit_start_transfer(edit, table, wire_number(in, UINT32_MAX));
+    case RECORD_ABORT_TRANSFER:
+    case RECORD_APPLY_TRANSFER:
+        return edit_end_transfer(edit, table, wire_number(in, UINT32_MAX), kind == RECORD_APPLY_TRANSFER);
+    case RECORD_NEXT_TRANSFER:
+        table->next_transfer = wire_number(in, UINT32_MAX);
+        return true;
     case RECORD_ASSIGN_CURSOR:
         table->assign_cursor = wire_number(in, PARTITION_ID_MAX + 1);
         return true;
@@ -227,7 +295,8 @@ static bool apply_to_table(struct edit *edit, struct wire *in, enum record kind,
 static bool apply_record(struct edit *edit, struct wire *in)
 {
     enum record kind = wire_number(in, UINT8_MAX);
-    uint32_t subject = wire_number(in, kind <= RECORD_FORGET_AGENT ? AGENTS_MAX - 1 : TABLE_ID_MAX);
+    uint32_t subject = wire_number(
+        in, kind <= RECORD_FORGET_AGENT || kind == RECORD_AGENT_FLOOR ? AGENTS_MAX - 1 : TABLE_ID_MAX);
     if (in->failed)
         return false;
     switch (kind) {
@@ -235,6 +304,8 @@ static bool apply_record(struct edit *edit, struct wire *in)
         return apply_agent(edit, in, subject);
     case RECORD_FORGET_AGENT:
         return edit_agent(edit, subject, NULL);
+    case RECORD_AGENT_FLOOR:
+        return edit_agent_floor(edit, subject, wire_number(in, edit->map->mark.version));
     case RECORD_TABLE:
         return apply_table(edit, in, subject);
     case RECORD_DROP_TABLE:

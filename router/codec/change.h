@@ -6,6 +6,7 @@
 
 void change_agent(struct buf *out, uint16_t slot, const struct agent *agent);
 void change_forget_agent(struct buf *out, uint16_t slot);
+void change_agent_floor(struct buf *out, uint16_t slot, uint64_t floor);
 /* Its partitions and then its spans must follow, in the same change. */
 void change_table(struct buf *out, uint32_t table, const struct definition *def, uint32_t next_partition);
 void change_drop_table(struct buf *out, uint32_t table);
@@ -21,6 +22,11 @@ void change_pins(struct buf *out, uint32_t table, uint64_t expected, struct slic
 /* PARTDIR_NO_PARTITION unpins. */
 void change_pin(struct buf *out, uint32_t table, struct slice stored, uint32_t partition);
 void change_assign_cursor(struct buf *out, uint32_t table, uint32_t partition);
+/* `keys` are pin entries, in place of transfer->keys. The id and attempt count only in a snapshot. */
+void change_transfer(struct buf *out, uint32_t table, const struct transfer *transfer, struct slice keys);
+void change_start_transfer(struct buf *out, uint32_t table, uint32_t transfer);
+void change_end_transfer(struct buf *out, uint32_t table, uint32_t transfer, bool apply);
+void change_next_transfer(struct buf *out, uint32_t table, uint32_t transfer);
 
 /* Applies a change to a draft whose version is already set. After a failure, release the draft. */
 bool change_apply(struct map *draft, struct slice change, bool loading, struct error *error);

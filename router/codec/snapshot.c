@@ -9,6 +9,16 @@ static uint64_t checksum_extend(uint64_t checksum, struct slice body)
     return XXH3_64bits_withSeed(body.data, body.len, checksum);
 }
 
+static void write_transfer(const struct table *table, const struct transfer *transfer, struct buf *out)
+{
+    AUTO_BUF keys = {0};
+    const struct shard *shard;
+    PAGED_EACH (shard, transfer->keys.shards)
+        buf_add(&keys, shard->entries, shard_entries(shard).len);
+    change_transfer(out, table->id, transfer, buf_slice(&keys));
+    out->failed |= keys.failed;
+}
+
 static void write_table(const struct table *table, struct buf *out)
 {
     const struct partition *partition;
@@ -18,6 +28,9 @@ static void write_table(const struct table *table, struct buf *out)
     if (table->spans)
         change_spans(out, table->id, table->spans->at, table->spans->count);
     change_assign_cursor(out, table->id, table->assign_cursor);
+    for (uint32_t i = 0; i < table_transfer_count(table); i++)
+        write_transfer(table, table->transfers->at[i], out);
+    change_next_transfer(out, table->id, table->next_transfer);
 }
 
 /* Appends the next few records and moves on. */
@@ -27,9 +40,12 @@ static void write_records(struct snapshot_writer *writer, struct buf *out)
     const struct table *table = paged_next(map->tables, &writer->table);
     const struct shard *shard;
     if (writer->stage == SNAPSHOT_AGENTS) {
-        for (uint16_t slot = 0; slot < map->agents->count; slot++)
-            if (map_agent(map, slot))
+        for (uint16_t slot = 0; slot < map->agents->count; slot++) {
+            if (map_agent(map, slot)) {
                 change_agent(out, slot, map_agent(map, slot));
+                change_agent_floor(out, slot, map->agents->at[slot].floor);
+            }
+        }
         writer->stage = SNAPSHOT_TABLE;
     } else if (!table) {
         change_next_table(out, map->next_table);

@@ -44,7 +44,7 @@ static bool confirm(struct connection *connection, bool stale, struct error *err
     pthread_mutex_unlock(&router->lock);
 
     connection->was_fresh |= !stale;
-    if (!stale || router->directories.count == 1)
+    if (!stale || router->directory_count == 1)
         return true;
     *error = problem;
     return false;
@@ -201,16 +201,18 @@ static void back_off(struct partdir_router *router, int64_t delay_ms)
 void *feed_run(void *argument)
 {
     struct partdir_router *router = argument;
-    size_t count = router->directories.count, failures = 0;
+    size_t failures = 0;
     int64_t delay_ms = RETRY_MIN_MS;
     pthread_setname_np(pthread_self(), "partdir-feed");
-    for (size_t turn = 0; !router->stopping; turn++) {
-        struct error error;
-        if (follow(router, router->directories.urls[turn % count], &error)) {
+    for (; !router->stopping; router->turn++) {
+        struct error error = {ERR_UNAVAILABLE, "no directory is known"};
+        AUTO_BUF directory = {0};
+        router_directory(router, 0, &directory);
+        if (directory.len && follow(router, buf_text(&directory), &error)) {
             failures = 0;
             delay_ms = RETRY_MIN_MS;
         }
-        bool round_failed = ++failures % count == 0;
+        bool round_failed = !directory.len || ++failures % router->directory_count == 0;
         pthread_mutex_lock(&router->lock);
         router->problem = error;
         router->refused |= round_failed;

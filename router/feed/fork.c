@@ -40,6 +40,7 @@ static void park(struct partdir_router *router)
     /* curl's handles are abandoned, as they may be in mid-call and share the parent's connection.
      * Its socket is closed, or the directory would go on feeding it after the parent has gone. */
     router->multi = NULL;
+    router->idle_count = 0;
     for (size_t i = 0; i < FEED_SOCKETS; i++) {
         int socket = atomic_exchange(&router->sockets[i], 0) - 1;
         if (socket >= 0)

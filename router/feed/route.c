@@ -22,7 +22,8 @@ enum partdir_status partdir_table(struct partdir_router *router, const char *nam
     struct partdir_table *handle = malloc(sizeof *handle);
     if (!handle)
         return PARTDIR_NO_MEMORY;
-    *handle = (struct partdir_table){router, table->id};
+    *handle = (struct partdir_table){router, table->id, table->def.key_type};
+    memcpy(handle->name, table->def.name, sizeof handle->name);
     pthread_mutex_lock(&router->lock);
     struct partdir_table **kept = tsearch(handle, &router->handles, handle_compare);
     *out = kept ? *kept : NULL;

@@ -10,7 +10,7 @@
 #include "router/feed/cache.h"
 
 #define OPEN_TIMEOUT_MS 5000
-#define STALE_AFTER_MS 3000
+
 #define STALE_AFTER_MIN_MS 1500 /* heartbeats come each second */
 
 static bool threads_start(struct partdir_router *router, struct error *error)
@@ -31,7 +31,7 @@ static bool threads_start(struct partdir_router *router, struct error *error)
            error_set(error, ERR_NO_MEMORY, "cannot start a thread");
 }
 
-static void threads_stop(struct partdir_router *router)
+void router_stop(struct partdir_router *router)
 {
     pthread_mutex_lock(&router->lock);
     router->stopping = true;
@@ -52,14 +52,8 @@ static bool options_read(const struct partdir_options *given, struct partdir_opt
                          struct error *error)
 {
     *out = (struct partdir_options)PARTDIR_OPTIONS_INIT;
-    if (given && given->size < sizeof *out)
-        return error_set(error, ERR_BAD_REQUEST, "start the options from PARTDIR_OPTIONS_INIT");
-    if (given)
-        *out = *given;
-    /* A program built with a later header works here as long as it sets none of the later options. */
-    for (size_t i = sizeof *out; i < out->size; i++)
-        if (((const uint8_t *)given)[i])
-            return error_set(error, ERR_BAD_REQUEST, "an option needs a newer libpartdir");
+    if (!options_copy(out, given, sizeof *out, error))
+        return false;
     if (!out->token)
         out->token = secure_getenv("PARTDIR_TOKEN");
     if (!out->open_timeout_ms)
@@ -71,13 +65,34 @@ static bool options_read(const struct partdir_options *given, struct partdir_opt
     return !out->token || http_token_check(out->token, error);
 }
 
+bool router_redirect(struct partdir_router *router, const char *directories, struct error *error)
+{
+    struct url_list list;
+    if (!url_list_parse(directories, &list, error))
+        return false;
+    pthread_mutex_lock(&router->lock);
+    url_list_free(&router->directories);
+    router->directories = list;
+    router->directory_count = list.count;
+    pthread_mutex_unlock(&router->lock);
+    return true;
+}
+
+void router_directory(struct partdir_router *router, size_t after, struct buf *url)
+{
+    pthread_mutex_lock(&router->lock);
+    if (router->directories.count)
+        buf_add_text(url, router->directories.urls[(router->turn + after) % router->directories.count]);
+    pthread_mutex_unlock(&router->lock);
+}
+
 static bool configure(struct partdir_router *router, const char *directories,
                       const struct partdir_options *options, struct error *error)
 {
     router->stale = true;
     router->stale_after_ms = options->stale_after_ms;
     router->cached_version = UINT64_MAX;
-    if (!url_list_parse(directories ? directories : "", &router->directories, error))
+    if (directories && !router_redirect(router, directories, error))
         return false;
     if (!(router->roster = roster_new()) || (options->token && !(router->token = strdup(options->token))) ||
         (options->cache_file && !(router->cache_file = strdup(options->cache_file))))
@@ -114,49 +129,50 @@ static bool await_map(struct partdir_router *router, uint32_t timeout_ms, struct
     return ok;
 }
 
+struct partdir_router *router_start(const char *directories, const struct partdir_options *options,
+                                    struct error *error)
+{
+    struct partdir_router *router = calloc(1, sizeof *router);
+    if (!router) {
+        error_no_memory(error);
+        return NULL;
+    }
+    pthread_mutex_init(&router->lock, NULL);
+    pthread_cond_init(&router->changed, NULL);
+    pthread_cond_init(&router->keeper_wake, NULL);
+    fork_track(router);
+    if (configure(router, directories, options, error) && threads_start(router, error))
+        return router;
+    partdir_close(router);
+    return NULL;
+}
+
 enum partdir_status partdir_open(const char *directories, const struct partdir_options *given,
                                  struct partdir_router **out)
 {
     if (!out)
         return PARTDIR_INVALID;
-    *out = NULL;
-    struct error error = {0};
+    struct error error;
     struct partdir_options options;
-    struct partdir_router *router = NULL;
-    if (options_read(given, &options, &error) &&
-        ((router = calloc(1, sizeof *router)) || error_no_memory(&error))) {
-        pthread_mutex_init(&router->lock, NULL);
-        pthread_cond_init(&router->changed, NULL);
-        pthread_cond_init(&router->keeper_wake, NULL);
-        fork_track(router);
-        if (configure(router, directories, &options, &error) && threads_start(router, &error) &&
-            await_map(router, options.open_timeout_ms, &error)) {
-            *out = router;
-            return PARTDIR_OK;
-        }
-    }
-    partdir_close(router);
-    if (options.error)
-        snprintf(options.error, PARTDIR_MESSAGE_MAX, "%s", error.message);
-    switch (error.code) {
-    case ERR_NO_MEMORY:
-        return PARTDIR_NO_MEMORY;
-    case ERR_UNAUTHORIZED:
-        return PARTDIR_UNAUTHORIZED;
-    case ERR_UNAVAILABLE:
-        return PARTDIR_UNAVAILABLE;
-    default:
-        return PARTDIR_INVALID;
-    }
+    *out = options_read(given, &options, &error)
+               ? router_start(directories ? directories : "", &options, &error)
+               : NULL;
+    if (*out && await_map(*out, options.open_timeout_ms, &error))
+        return PARTDIR_OK;
+    partdir_close(*out);
+    *out = NULL;
+    return status_of(&error, options.error);
 }
 
 void partdir_close(struct partdir_router *router)
 {
     if (!router)
         return;
-    threads_stop(router);
+    router_stop(router);
     fork_forget(router);
     watchers_free(router);
+    while (router->idle_count)
+        curl_easy_cleanup(router->idle[--router->idle_count]);
     cell_publish(&router->cell, NULL);
     cell_reclaim(&router->cell);
     shared_unref(router->parked);
@@ -185,7 +201,7 @@ enum partdir_status partdir_after_fork(struct partdir_router *router)
     struct error error;
     if (threads_start(router, &error))
         return PARTDIR_OK;
-    threads_stop(router);
+    router_stop(router);
     router->parked = atomic_exchange(&router->cell.current, NULL);
     return PARTDIR_NO_MEMORY;
 }
@@ -239,27 +255,4 @@ enum partdir_status partdir_state(struct partdir_router *router, struct partdir_
     snprintf(out->problem, sizeof out->problem, "%s", out->stale ? why : router->cache_problem.message);
     pthread_mutex_unlock(&router->lock);
     return PARTDIR_OK;
-}
-
-const char *partdir_strerror(enum partdir_status status)
-{
-    static const char *const texts[] = {
-        [PARTDIR_OK] = "success",
-        [PARTDIR_UNMAPPED] = "no partition holds the key",
-        [PARTDIR_BAD_KEY] = "the key is empty, too long, or not of the table's key type",
-        [PARTDIR_NOT_FOUND] = "no such table or partition",
-        [PARTDIR_DROPPED] = "the table was dropped",
-        [PARTDIR_FORKED] = "the process has forked; call partdir_after_fork()",
-        [PARTDIR_UNAVAILABLE] = "no directory is available",
-        [PARTDIR_UNAUTHORIZED] = "the directory wants a valid token",
-        [PARTDIR_TIMEOUT] = "timed out",
-        [PARTDIR_INVALID] = "invalid argument",
-        [PARTDIR_NO_MEMORY] = "out of memory",
-    };
-    return (size_t)status < sizeof texts / sizeof texts[0] ? texts[status] : "unknown status";
-}
-
-const char *partdir_version(void)
-{
-    return PARTDIR_VERSION;
 }

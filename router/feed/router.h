@@ -7,11 +7,15 @@
 #include "router/http/client.h"
 #include "router/map/cell.h"
 
+#define STALE_AFTER_MS 3000
+#define IDLE_HANDLES 256
 #define FEED_SOCKETS 4 /* curl may try two address families at once */
 
 struct partdir_table {
     struct partdir_router *router;
     uint32_t id;
+    enum key_type key_type;
+    char name[NAME_MAX_LEN + 1];
 };
 
 struct watcher {
@@ -28,7 +32,8 @@ struct partdir_router {
     struct cell cell;  /* empty in a forked child, which so costs partdir_route() no test of its own */
     atomic_bool stale; /* a flag, because reading the clock would double the cost of a route */
 
-    struct url_list directories;
+    atomic_size_t directory_count;
+    atomic_size_t turn; /* which directory the feed is on, modulo the count */
     char *token;
     char *cache_file;
     uint32_t stale_after_ms;
@@ -47,6 +52,9 @@ struct partdir_router {
     pthread_mutex_t lock; /* guards the fields below */
     pthread_cond_t changed;
     pthread_cond_t keeper_wake;
+    struct url_list directories;
+    CURL *idle[IDLE_HANDLES]; /* for row calls */
+    size_t idle_count;
     void *handles;        /* a tsearch() tree of struct partdir_table */
     int64_t confirmed_ms; /* when a fresh directory last had nothing newer; 0 if never */
     bool answered;        /* some directory has brought the map up to its own */
@@ -58,6 +66,25 @@ struct partdir_router {
     struct map *parked; /* the map of a forked child, until partdir_after_fork() */
     struct partdir_router *next_open;
 };
+
+/* partdir_open() without the wait, for an agent, which learns of directories later. `directories` may be
+ * NULL, and the options take no defaults. */
+struct partdir_router *router_start(const char *directories, const struct partdir_options *options,
+                                    struct error *error);
+/* Ends its threads, which saves the cache file. The map stays readable. */
+void router_stop(struct partdir_router *router);
+/* Replaces the list of directories. */
+bool router_redirect(struct partdir_router *router, const char *directories, struct error *error);
+/* Appends the URL of the directory this many after the feed's; nothing if none is known. */
+void router_directory(struct partdir_router *router, size_t after, struct buf *url);
+/* partdir_watch(), also for a router that has no map yet. */
+enum partdir_status router_watch(struct partdir_router *router, unsigned kinds, const char *agent,
+                                 partdir_callback *callback, void *context);
+
+/* Copies a caller's struct, which starts with its own size, over the defaults in `out`. */
+bool options_copy(void *out, const void *given, size_t size, struct error *error);
+/* Also copies the message, unless `message` is NULL. */
+enum partdir_status status_of(const struct error *error, char *message);
 
 /* Their threads' bodies, in feed.c and keeper.c. */
 void *feed_run(void *router);

@@ -9,8 +9,12 @@ enum partdir_status partdir_watch(struct partdir_router *router, unsigned kinds,
 {
     if (!router || !callback || !(kinds & PARTDIR_EVENT_ALL))
         return PARTDIR_INVALID;
-    if (router_forked(router))
-        return PARTDIR_FORKED;
+    return router_forked(router) ? PARTDIR_FORKED : router_watch(router, kinds, agent, callback, context);
+}
+
+enum partdir_status router_watch(struct partdir_router *router, unsigned kinds, const char *agent,
+                                 partdir_callback *callback, void *context)
+{
     struct watcher *watcher = malloc(sizeof *watcher);
     char *id = agent ? strdup(agent) : NULL;
     if (!watcher || (agent && !id)) {

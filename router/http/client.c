@@ -94,14 +94,32 @@ size_t http_collect(char *data, size_t size, size_t count, void *buf)
     return body->failed ? 0 : size * count;
 }
 
-#define ERROR_MATCH(name, text, status) strcmp(code, text) == 0 ? name:
+void http_post(CURL *curl, struct slice body, struct buf *reply, int64_t timeout_ms)
+{
+    /* Otherwise a large body waits a round trip for leave to be sent. */
+    static struct curl_slist no_expect = {"Expect:"};
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, &no_expect);
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.len);
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.len ? (const char *)body.data : "");
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, http_collect);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, reply);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(timeout_ms > 0 ? timeout_ms : 1));
+}
+
+long http_result(CURL *curl, CURLcode result)
+{
+    long status = 0;
+    if (result == CURLE_OK)
+        curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
 
 bool http_refusal(long status, struct slice body, struct error *error)
 {
     const char *code, *message;
     json_t *json = json_loadb((const char *)body.data, body.len, 0, NULL);
     if (json && json_unpack(json, "{s:{s:s,s:s}}", "error", "code", &code, "message", &message) == 0)
-        error_format(error, ERROR_CODES(ERROR_MATCH) ERR_INTERNAL, "%s", message);
+        error_format(error, error_named(slice_text(code)), "%s", message);
     else
         error_format(error, ERR_UNAVAILABLE, "HTTP status %ld, and not from a partdir server", status);
     json_decref(json);

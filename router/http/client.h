@@ -24,5 +24,11 @@ CURL *http_handle(const char *token);
 /* A CURLOPT_WRITEFUNCTION that appends to a struct buf. */
 size_t http_collect(char *data, size_t size, size_t count, void *buf);
 
+/* Makes the handle post a body, which it borrows, and collect the reply. */
+void http_post(CURL *curl, struct slice body, struct buf *reply, int64_t timeout_ms);
+
+/* The status of a finished transfer; 0 if there was no whole reply. */
+long http_result(CURL *curl, CURLcode result);
+
 /* Turns a refusal into an error, with the server's own message if the body has one. Always false. */
 bool http_refusal(long status, struct slice body, struct error *error);

@@ -15,6 +15,9 @@ extern "C" {
 #define PARTDIR_API __attribute__((visibility("default")))
 
 #define PARTDIR_KEY_MAX 1024
+#define PARTDIR_ROW_MAX 1024
+#define PARTDIR_VALUE_MAX (1024 * 1024)
+#define PARTDIR_REQUEST_ID_MAX 64
 #define PARTDIR_MESSAGE_MAX 512
 #define PARTDIR_NO_PARTITION UINT32_MAX
 
@@ -22,14 +25,17 @@ enum partdir_status {
     PARTDIR_OK = 0,
     PARTDIR_UNMAPPED,     /* no partition holds the key */
     PARTDIR_BAD_KEY,      /* empty, too long, or not of the table's key type */
-    PARTDIR_NOT_FOUND,    /* no such table or partition in this router's map */
+    PARTDIR_NOT_FOUND,    /* no such table, partition or row */
     PARTDIR_DROPPED,      /* the handle's table was dropped */
     PARTDIR_FORKED,       /* call partdir_after_fork() first */
-    PARTDIR_UNAVAILABLE,  /* no directory gave a map in time, and there is no usable cache file */
+    PARTDIR_UNAVAILABLE,  /* no directory or owner answered in time; nothing was written */
     PARTDIR_UNAUTHORIZED, /* the directories refused the token, or want one */
     PARTDIR_TIMEOUT,
     PARTDIR_INVALID, /* a bad argument, or a call that a callback may not make */
     PARTDIR_NO_MEMORY,
+    PARTDIR_CONDITION_FAILED, /* a row was not at the version required; nothing was written */
+    PARTDIR_OUTCOME_UNKNOWN,  /* the write may have been applied; repeat it with the same request id */
+    PARTDIR_DISK_FULL,        /* the owner has no room; nothing was written */
 };
 
 struct partdir_router;
@@ -158,6 +164,66 @@ PARTDIR_API enum partdir_status partdir_state(struct partdir_router *router, str
  * They may route. No change is applied while one runs, so a slow callback makes the router stale. */
 PARTDIR_API enum partdir_status partdir_watch(struct partdir_router *router, unsigned kinds,
                                               const char *agent, partdir_callback *callback, void *context);
+
+/* Rows, in tables of the built-in store. A key holds any number of rows, each with a name, which may be
+ * empty. These calls block. They go straight to the key's owner, follow it when it moves, and retry until the
+ * timeout; a write is applied at most once. */
+
+/* For if_version, beside 0 (no condition) and the version that a row must have. */
+#define PARTDIR_IF_ABSENT UINT64_MAX
+#define PARTDIR_IF_PRESENT (UINT64_MAX - 1)
+
+/* Zero selects each default. Start from PARTDIR_CALL_INIT. */
+struct partdir_call {
+    size_t size;            /* sizeof(struct partdir_call) */
+    uint32_t timeout_ms;    /* 10,000; at most 300,000 */
+    const char *request_id; /* of a write, to repeat it safely for ten minutes; default: a new random one */
+    uint64_t if_version;    /* for partdir_put() and partdir_delete() */
+    char *error;            /* PARTDIR_MESSAGE_MAX bytes that receive the reason for a failure */
+};
+
+// clang-format off
+#define PARTDIR_CALL_INIT {sizeof(struct partdir_call), 0, NULL, 0, NULL}
+// clang-format on
+
+struct partdir_value {
+    void *data; /* release it with free(); a terminator follows it */
+    size_t len;
+    uint64_t version;
+};
+
+struct partdir_write {
+    const void *row;
+    size_t row_len;
+    const void *value;
+    size_t value_len;
+    bool remove;
+    uint64_t if_version;
+};
+
+/* PARTDIR_NOT_FOUND if there is no such row, and PARTDIR_UNMAPPED if no partition holds the key.
+ * In all of these, call and version may be NULL. */
+PARTDIR_API enum partdir_status partdir_get(const struct partdir_table *table, const void *key,
+                                            size_t key_len, const void *row, size_t row_len,
+                                            const struct partdir_call *call, struct partdir_value *out);
+
+/* Returns once the row is on the owner's disk. An unmapped key of a directory table is assigned first. */
+PARTDIR_API enum partdir_status partdir_put(const struct partdir_table *table, const void *key,
+                                            size_t key_len, const void *row, size_t row_len,
+                                            const void *value, size_t value_len,
+                                            const struct partdir_call *call, uint64_t *version);
+
+/* Deleting a row that is not there succeeds. */
+PARTDIR_API enum partdir_status partdir_delete(const struct partdir_table *table, const void *key,
+                                               size_t key_len, const void *row, size_t row_len,
+                                               const struct partdir_call *call);
+
+/* Applies up to 10,000 writes to one key, in order, if every condition held before the first; otherwise none.
+ * The rows get one version. */
+PARTDIR_API enum partdir_status partdir_batch(const struct partdir_table *table, const void *key,
+                                              size_t key_len, const struct partdir_write *writes,
+                                              size_t count, const struct partdir_call *call,
+                                              uint64_t *version);
 
 /* In a forked child every call but partdir_close() gives PARTDIR_FORKED until this one restarts
  * the subscription. The map is stale until a directory confirms it. Elsewhere it does nothing. */

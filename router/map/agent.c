@@ -40,11 +40,10 @@ bool store_parse(const char *name, enum store *out, struct error *error)
 {
     for (*out = STORE_NONE; *out < STORE_COUNT; (*out)++)
         if (strcmp(name, store_names[*out]) == 0)
-            return *out == STORE_NONE ||
+            return *out <= STORE_BUILTIN ||
                    error_set(error, ERR_UNSUPPORTED,
-                             "store \"%s\" is not available in this release; the only store is \"none\"",
-                             name);
-    return error_set(error, ERR_BAD_REQUEST, "unknown store %s; the only store is \"none\"",
+                             "store \"%s\" is not available in this release; use builtin or none", name);
+    return error_set(error, ERR_BAD_REQUEST, "unknown store %s; use builtin or none",
                      quote(slice_text(name)).text);
 }
 
@@ -57,6 +56,8 @@ void agent_put(struct buf *out, const struct agent *agent)
     wire_put_number(out, agent->store);
     wire_put_number(out, agent->weight);
     wire_put_number(out, agent->owner.live);
+    if (agent->disk)
+        wire_put_word(out, agent->disk);
 }
 
 bool agent_equal(const struct agent *a, const struct agent *b)
@@ -103,6 +104,7 @@ static bool agent_read(struct wire *in, char *room, struct agent *out, struct er
     out->store = wire_number(in, STORE_COUNT - 1);
     out->weight = wire_number(in, WEIGHT_MAX);
     out->owner.live = wire_number(in, 1);
+    out->disk = in->rest.len ? wire_word(in) : 0;
     return (!in->failed && !in->rest.len && out->owner.id && out->owner.address && out->weight &&
             name_check("id", slice_text(out->owner.id), error)) ||
            error_set(error, ERR_CORRUPT, "an agent record is malformed");

@@ -16,6 +16,7 @@ struct agent {
     struct partdir_owner owner;
     enum store store;
     uint32_t weight;
+    uint64_t disk; /* names its data folder; 0 if its store keeps none */
 };
 
 /* The rule for table names, agent ids, zones and token names. `what` starts the message. */

@@ -14,9 +14,24 @@ static bool agent_is_idle(struct edit *edit, uint16_t slot)
     return idle || refuse(edit, "agent slot %u is empty or in use", slot);
 }
 
-bool edit_agent(struct edit *edit, uint16_t slot, const struct agent *agent)
+static bool slot_set(struct edit *edit, uint16_t slot, struct agent_slot value)
 {
     struct agent_slots *old = edit->map->agents;
+    uint16_t count = slot < old->count ? old->count : slot + 1;
+    struct agent_slots *slots = shared_new(sizeof *slots + count * sizeof value, NULL);
+    if (!slots)
+        return error_no_memory(edit->error);
+    slots->count = count;
+    memcpy(slots->at, old->at, old->count * sizeof value);
+    slots->at[slot] = value;
+    shared_unref(old);
+    edit->map->agents = slots;
+    return true;
+}
+
+bool edit_agent(struct edit *edit, uint16_t slot, const struct agent *agent)
+{
+
     const struct agent *holder = map_agent(edit->map, slot);
     if (!agent && !agent_is_idle(edit, slot))
         return false;
@@ -24,16 +39,15 @@ bool edit_agent(struct edit *edit, uint16_t slot, const struct agent *agent)
                          : map_agent_slot(edit->map, slice_text(agent->owner.id)) != NO_AGENT))
         return refuse(edit, "agent %s is in the wrong slot", agent->owner.id);
 
-    uint16_t count = slot < old->count ? old->count : slot + 1;
-    struct agent_slots *slots = shared_new(sizeof *slots + count * sizeof slots->at[0], NULL);
-    if (!slots)
-        return error_no_memory(edit->error);
-    slots->count = count;
-    memcpy(slots->at, old->at, old->count * sizeof old->at[0]);
-    slots->at[slot] = agent;
-    shared_unref(old);
-    edit->map->agents = slots;
-    return true;
+    return slot_set(edit, slot,
+                    (struct agent_slot){agent, agent && holder ? edit->map->agents->at[slot].floor : 0});
+}
+
+bool edit_agent_floor(struct edit *edit, uint16_t slot, uint64_t floor)
+{
+    const struct agent *agent = map_agent(edit->map, slot);
+    return agent ? slot_set(edit, slot, (struct agent_slot){agent, floor})
+                 : refuse(edit, "agent slot %u is empty", slot);
 }
 
 /* Inserts *id at rank, or removes what is there if id is NULL. */
@@ -60,6 +74,7 @@ static void table_release(void *block)
     shared_unref(table->spans);
     shared_unref(table->partitions);
     shared_unref(table->pins.shards);
+    shared_unref(table->transfers);
 }
 
 bool edit_add_table(struct edit *edit, uint32_t id, const struct definition *def, uint32_t next_partition)
@@ -119,6 +134,7 @@ static void table_hold(void *block)
     shared_ref(table->spans);
     shared_ref(table->partitions);
     shared_ref(table->pins.shards);
+    shared_ref(table->transfers);
 }
 
 struct table *edit_table(struct edit *edit, uint32_t id)
@@ -205,24 +221,40 @@ bool edit_spans(struct edit *edit, struct table *table, const struct span *list,
     return table->spans;
 }
 
-bool edit_move_spans(struct edit *edit, struct table *table, uint32_t from, uint32_t to, struct slice at)
+/* Adds `step` to the span count of each span's partition that differs from what `other` has there. */
+static bool spans_recount(struct edit *edit, struct table *table, const struct spans *spans,
+                          const struct spans *other, int step)
 {
-    if (!table->spans || table->def.scheme == SCHEME_MODULO || from == to || !bound_suits(table, at))
-        return refuse(edit, "the spans of table %s cannot move so", table->def.name);
-    struct partition *giver = touch(edit, table, from), *taker = giver ? touch(edit, table, to) : NULL;
-    struct spans *spans =
-        taker ? spans_relabel(table->spans, from, to, at, table->def.scheme == SCHEME_HASH, edit->error)
-              : NULL;
-    if (!spans)
-        return false;
-    shared_unref(table->spans);
-    table->spans = spans;
-    giver->span_count = taker->span_count = 0;
-    for (uint32_t i = 0; i < spans->count; i++) {
-        giver->span_count += spans->at[i].partition == from;
-        taker->span_count += spans->at[i].partition == to;
+    for (uint32_t i = 0, j = 0; i < spans->count; i++) {
+        while (j < other->count && slice_compare(other->at[j].from, spans->at[i].from) < 0)
+            j++;
+        if (j < other->count && other->at[j].partition == spans->at[i].partition &&
+            slice_equal(other->at[j].from, spans->at[i].from) &&
+            slice_equal(spans_end(other, j), spans_end(spans, i)))
+            continue;
+        struct partition *partition = touch(edit, table, spans->at[i].partition);
+        if (!partition)
+            return false;
+        partition->span_count += step;
     }
     return true;
+}
+
+bool edit_move_spans(struct edit *edit, struct table *table, uint32_t from, uint32_t to, struct slice at,
+                     struct slice end)
+{
+    struct spans *old = table->spans;
+    if (!old || table->def.scheme == SCHEME_MODULO || !bound_suits(table, at) || !bound_suits(table, end) ||
+        (end.len && slice_compare(at, end) >= 0))
+        return refuse(edit, "the spans of table %s cannot move so", table->def.name);
+    struct spans *spans =
+        spans_relabel(old, from, to, at, end, table->def.scheme == SCHEME_HASH, edit->error);
+    if (!spans)
+        return false;
+    table->spans = spans;
+    bool ok = spans_recount(edit, table, old, spans, -1) && spans_recount(edit, table, spans, old, 1);
+    shared_unref(old);
+    return ok;
 }
 
 bool edit_move_pins(struct edit *edit, struct table *table, uint32_t from, uint32_t to, struct slice at)

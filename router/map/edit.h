@@ -12,6 +12,7 @@ struct edit {
 
 /* NULL forgets the agent, which must hold nothing. */
 bool edit_agent(struct edit *edit, uint16_t slot, const struct agent *agent);
+bool edit_agent_floor(struct edit *edit, uint16_t slot, uint64_t floor);
 bool edit_add_table(struct edit *edit, uint32_t id, const struct definition *def, uint32_t next_partition);
 bool edit_drop_table(struct edit *edit, uint32_t id);
 
@@ -24,7 +25,15 @@ bool edit_partition(struct edit *edit, struct table *table, const struct partiti
 bool edit_drop_partition(struct edit *edit, struct table *table, uint32_t id);
 /* A new table's spans. */
 bool edit_spans(struct edit *edit, struct table *table, const struct span *list, uint32_t count);
-/* These give `to` what `from` has at or above `at`; an empty bound means all of it. */
-bool edit_move_spans(struct edit *edit, struct table *table, uint32_t from, uint32_t to, struct slice at);
+/* These give `to` what `from` has at or above `at`; an empty bound means all of it. See spans_relabel(). */
+bool edit_move_spans(struct edit *edit, struct table *table, uint32_t from, uint32_t to, struct slice at,
+                     struct slice end);
 bool edit_move_pins(struct edit *edit, struct table *table, uint32_t from, uint32_t to, struct slice at);
 bool edit_pins(struct edit *edit, struct table *table, struct slice entries);
+
+/* `keys` are pin entries. A change gives the transfer the table's next id, and leaves it queued. */
+bool edit_add_transfer(struct edit *edit, struct table *table, const struct transfer *value,
+                       struct slice keys);
+/* Begins a new attempt. */
+bool edit_start_transfer(struct edit *edit, struct table *table, uint32_t id);
+bool edit_end_transfer(struct edit *edit, struct table *table, uint32_t id, bool apply);

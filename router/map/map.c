@@ -63,7 +63,7 @@ const struct table *map_table(const struct map *map, struct slice name)
 uint16_t map_agent_slot(const struct map *map, struct slice id)
 {
     for (uint16_t slot = 0; slot < map->agents->count; slot++)
-        if (map->agents->at[slot] && slice_equal(slice_text(map->agents->at[slot]->owner.id), id))
+        if (map_agent(map, slot) && slice_equal(slice_text(map_agent(map, slot)->owner.id), id))
             return slot;
     return NO_AGENT;
 }
@@ -76,6 +76,9 @@ void table_count_copies(const struct table *table, uint32_t *counts)
         for (size_t i = 0; i < partition->follower_count; i++)
             counts[partition->followers[i]]++;
     }
+    for (uint32_t i = 0; i < table_transfer_count(table); i++)
+        if (table->transfers->at[i]->kind == TRANSFER_PARTITION)
+            counts[table->transfers->at[i]->leader]++;
 }
 
 uint32_t *map_count_copies(const struct map *map)

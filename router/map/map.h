@@ -1,12 +1,11 @@
 /* One version of the whole map. It never changes once other threads can see it. */
 #pragma once
 
-#include "router/map/table.h"
+#include "router/map/transfer.h"
 
 #define TABLES_MAX 10000
 #define TABLE_ID_MAX 100000000
 #define VERSION_MAX ((UINT64_C(1) << 53) - 1)
-#define NO_AGENT UINT16_MAX
 
 /* `hash` covers every change up to `version`, so two maps with equal marks are equal. */
 struct mark {
@@ -18,7 +17,10 @@ struct mark {
 struct agent_slots {
     struct shared shared;
     uint16_t count;
-    const struct agent *at[]; /* NULL where one was forgotten */
+    struct agent_slot {
+        const struct agent *agent; /* NULL where one was forgotten */
+        uint64_t floor; /* its disk took part in a transfer at this version, so an older disk lacks rows */
+    } at[];
 };
 
 struct table_names {
@@ -54,18 +56,18 @@ uint32_t map_name_rank(const struct map *map, struct slice name);
 
 static inline const struct agent *map_agent(const struct map *map, uint16_t slot)
 {
-    return slot < map->agents->count ? map->agents->at[slot] : NULL;
+    return slot < map->agents->count ? map->agents->at[slot].agent : NULL;
 }
 
 static inline const struct agent *map_leader(const struct map *map, const struct partition *partition)
 {
-    return map->agents->at[partition->leader];
+    return map->agents->at[partition->leader].agent;
 }
 
 /* The agent's slot, or NO_AGENT. */
 uint16_t map_agent_slot(const struct map *map, struct slice id);
 
-/* Adds to counts[slot] the partitions of a table that each agent leads or follows. */
+/* Adds to counts[slot] the partitions of a table that each agent leads, follows or is receiving. */
 void table_count_copies(const struct table *table, uint32_t *counts);
 /* The same over every table, in an array to free(); or NULL. */
 uint32_t *map_count_copies(const struct map *map);

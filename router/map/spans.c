@@ -103,22 +103,34 @@ static void list_extend(struct span *list, uint32_t *count, struct slice from, u
         list[(*count)++] = (struct span){from, partition};
 }
 
-struct spans *spans_relabel(const struct spans *spans, uint32_t from, uint32_t to, struct slice at,
-                            bool hashed, struct error *error)
+bool span_overlaps(const struct spans *spans, uint32_t index, struct slice from, struct slice to)
 {
-    struct span *list = malloc((spans->count + 1) * sizeof *list);
+    struct slice end = spans_end(spans, index);
+    return (!end.len || slice_compare(from, end) < 0) &&
+           (!to.len || slice_compare(spans->at[index].from, to) < 0);
+}
+
+struct spans *spans_relabel(const struct spans *spans, uint32_t from, uint32_t to, struct slice at,
+                            struct slice end, bool hashed, struct error *error)
+{
+    struct span *list = malloc((spans->count + 2) * sizeof *list);
     if (!list) {
         error_no_memory(error);
         return NULL;
     }
-    uint32_t count = 0, cut = spans_find(spans, at);
+    uint32_t count = 0;
     for (uint32_t i = 0; i < spans->count; i++) {
         struct span span = spans->at[i];
-        bool moves = span.partition == from && i >= cut;
-        if (!moves || (i == cut && !slice_equal(span.from, at)))
+        struct slice next = spans_end(spans, i);
+        bool moves =
+            (from == PARTDIR_NO_PARTITION || span.partition == from) && span_overlaps(spans, i, at, end);
+        bool keeps_start = !moves || slice_compare(span.from, at) < 0;
+        if (keeps_start)
             list_extend(list, &count, span.from, span.partition);
         if (moves)
-            list_extend(list, &count, i == cut ? at : span.from, to);
+            list_extend(list, &count, keeps_start ? at : span.from, to);
+        if (moves && end.len && (!next.len || slice_compare(end, next) < 0))
+            list_extend(list, &count, end, span.partition);
     }
     struct spans *relabelled = spans_new(list, count, hashed, error);
     free(list);

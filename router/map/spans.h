@@ -28,9 +28,13 @@ struct spans {
 /* Copies the list, which must not be empty, after checking its order. */
 struct spans *spans_new(const struct span *list, uint32_t count, bool hashed, struct error *error);
 
-/* Gives partition `to` whatever `from` has at or above the bound `at`, and joins equal neighbours. */
+/* Gives partition `to` whatever `from` has in [at, end), and joins equal neighbours. An empty `end` is no
+ * end, and PARTDIR_NO_PARTITION as `from` is every partition. */
 struct spans *spans_relabel(const struct spans *spans, uint32_t from, uint32_t to, struct slice at,
-                            bool hashed, struct error *error);
+                            struct slice end, bool hashed, struct error *error);
+
+/* Whether span `index` reaches into [from, to). */
+bool span_overlaps(const struct spans *spans, uint32_t index, struct slice from, struct slice to);
 
 /* The index of the span that holds a position given as a bound. */
 uint32_t spans_find(const struct spans *spans, struct slice position);

@@ -45,11 +45,13 @@ struct table {
     struct spans *spans; /* a list table's default partition is one span; a directory table has none */
     struct paged *partitions;
     struct pins pins;
+    struct transfers *transfers; /* may be NULL */
     struct definition def;
     uint32_t id; /* never used again, so a handle cannot outlive a drop */
     uint32_t partition_count;
     uint32_t next_partition;
     uint32_t assign_cursor;
+    uint32_t next_transfer;
 };
 
 struct placement {

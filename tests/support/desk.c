@@ -49,10 +49,14 @@ bool desk_commit(struct desk *desk, struct command command, const struct buf *ch
     desk->frame.len = 0;
     command.actor = "test";
 
+    draft.moves_max = 2;
+    draft.prepared = change ? buf_slice(change) : (struct slice){0};
     bool accepted = command.decide(&draft, &command, &desk->outcome, &desk->error);
-    if (accepted && change)
-        buf_add(&draft.change, change->data, change->len);
     draft_settle(&draft);
+    if (draft.prepared_applied) {
+        assert_int_equal(draft.change.len, 0);
+        buf_add(&draft.change, draft.prepared.data, draft.prepared.len);
+    }
     if (draft.broken)
         fail_msg("an accepted change did not apply: %s", draft.breakage.message);
     if (draft.change.len || draft.notes.len) {

@@ -1,0 +1,337 @@
+#include "agent/host/builtin.h"
+
+#include "agent/replica/ownership.h"
+#include "agent/store/builtin/rows.h"
+#include "common/loop/loop.h"
+#include "common/telemetry/log.h"
+#include "router/base/clock.h"
+#include "router/feed/router.h"
+
+#define JOBS_MAX 8192
+#define JOB_BYTES_MAX (64 * 1024 * 1024)
+#define LETTER_MS (HOLD_MS + 1000)
+/* The saved map is used only if no directory answers by then, as a newer one may show the folder to be old.
+ */
+#define CACHE_AFTER_MS 2000
+
+struct event {
+    enum { EVENT_JOB, EVENT_PARCEL, EVENT_TASK, EVENT_LETTER, EVENT_MAP } kind;
+    void *subject;
+};
+
+struct builtin {
+    struct replica_host host;
+    struct store_options options;
+    struct storage *storage;
+    struct replica *replica;
+    struct partdir_router *router;
+    struct workers *scanners;
+    struct workers *compactor;
+    struct workers *readers;
+    GThread *thread;
+    uint64_t disk;
+    _Atomic uint64_t cluster;
+    atomic_bool confirmed; /* a directory has brought the map up to its own */
+    atomic_uint directory_turn;
+    atomic_uint jobs;
+    atomic_size_t job_bytes;
+    bool fit;
+
+    GRWLock view_lock;
+    const struct map *view; /* what the replica acts on, if it is sound */
+
+    GMutex lock; /* guards the rest */
+    GCond wake;
+    GArray *events;
+    bool stopping;
+};
+
+static void post(struct builtin *store, struct event event)
+{
+    g_mutex_lock(&store->lock);
+    bool first = !store->events->len;
+    g_array_append_val(store->events, event);
+    g_mutex_unlock(&store->lock);
+    if (first)
+        g_cond_signal(&store->wake);
+}
+
+struct errand {
+    struct builtin *store;
+    void *subject;
+};
+
+static struct errand *errand_new(struct builtin *store, void *subject)
+{
+    return g_memdup2(&(struct errand){store, subject}, sizeof(struct errand));
+}
+
+static void task_work(void *context)
+{
+    g_autofree struct errand *errand = context;
+    struct task *task = errand->subject;
+    task->run(task);
+    post(errand->store, (struct event){EVENT_TASK, task});
+}
+
+static void host_work(struct replica_host *host, struct task *task)
+{
+    struct builtin *store = (struct builtin *)host;
+    workers_submit(task->background ? store->compactor : store->scanners, task_work, errand_new(store, task));
+}
+
+static void letter_answered(CURL *curl, CURLcode result, void *context)
+{
+    g_autofree struct errand *errand = context;
+    struct letter *letter = errand->subject;
+    letter->status = http_result(curl, result);
+    letter->problem = curl_easy_strerror(result);
+    if (!letter->address && letter->status != 200)
+        errand->store->directory_turn++;
+    post(errand->store, (struct event){EVENT_LETTER, letter});
+}
+
+static void host_send(struct replica_host *host, struct letter *letter)
+{
+    struct builtin *store = (struct builtin *)host;
+    AUTO_BUF url = {0};
+    if (letter->address)
+        buf_printf(&url, "http://%s", letter->address);
+    else
+        router_directory(store->router, store->directory_turn, &url);
+    bool known = url.len;
+    buf_add_text(&url, letter->path);
+    CURL *curl = outbound_handle(store->options.outbound);
+    curl_easy_setopt(curl, CURLOPT_URL, known ? buf_text(&url) : NULL);
+    http_post(curl, buf_slice(&letter->body), &letter->reply, LETTER_MS);
+    outbound_send(store->options.outbound, curl, letter_answered, errand_new(store, letter));
+}
+
+static void host_publish(struct replica_host *host, const struct map *map, const struct error *problem)
+{
+    struct builtin *store = (struct builtin *)host;
+    g_rw_lock_writer_lock(&store->view_lock);
+    AUTO_MAP replaced = store->view;
+    store->view = shared_ref(map);
+    g_rw_lock_writer_unlock(&store->view_lock);
+    if (map)
+        store->cluster = map->mark.cluster;
+    /* A map that is only behind says nothing about the folder. */
+    bool fit = map || problem->code == ERR_BEHIND;
+    if (fit == store->fit)
+        return;
+    if (!fit)
+        log_error("%s", problem->message);
+    store->fit = fit;
+    store->options.fitness(fit, store->options.context);
+}
+
+static const struct map *view_acquire(struct builtin *store)
+{
+    g_autoptr(GRWLockReaderLocker) held = g_rw_lock_reader_locker_new(&store->view_lock);
+    return shared_ref(store->view);
+}
+
+static void event_take(struct builtin *store, struct event event)
+{
+    if (event.kind == EVENT_JOB)
+        replica_take_job(store->replica, event.subject);
+    else if (event.kind == EVENT_PARCEL)
+        replica_take_parcel(store->replica, event.subject);
+    else if (event.kind == EVENT_TASK)
+        ((struct task *)event.subject)->done(event.subject);
+    else if (event.kind == EVENT_LETTER)
+        ((struct letter *)event.subject)->done(event.subject);
+}
+
+static void *replica_run(void *argument)
+{
+    struct builtin *store = argument;
+    g_autoptr(GArray) events = g_array_new(FALSE, FALSE, sizeof(struct event));
+    int64_t wake_ms = 0, cache_ms = clock_ms() + CACHE_AFTER_MS;
+    for (;;) {
+        g_mutex_lock(&store->lock);
+        while (!store->events->len && !store->stopping && clock_ms() < wake_ms)
+            g_cond_wait_until(&store->wake, &store->lock, wake_ms * 1000);
+        GArray *empty = g_array_set_size(events, 0);
+        events = store->events;
+        store->events = empty;
+        bool stopping = store->stopping;
+        g_mutex_unlock(&store->lock);
+        if (stopping)
+            return NULL;
+
+        replica_set_time(store->replica, clock_ms(), g_get_real_time() / 1000);
+        AUTO_MAP map = store->confirmed || clock_ms() >= cache_ms ? cell_acquire(&store->router->cell) : NULL;
+        if (map)
+            replica_take_map(store->replica, map);
+        for (size_t i = 0; i < events->len; i++)
+            event_take(store, g_array_index(events, struct event, i));
+        wake_ms = replica_round(store->replica);
+    }
+}
+
+static void on_map(const struct partdir_event *event, void *context)
+{
+    struct builtin *store = context;
+    (void)event;
+    if (!store->router->stale)
+        store->confirmed = true;
+    post(store, (struct event){EVENT_MAP});
+}
+
+static bool folder_open(struct builtin *store, struct identity *identity, struct error *error)
+{
+    const char *folder = store->options.folder;
+    g_autofree char *rows = g_build_filename(folder, "rows", NULL);
+    if (g_mkdir_with_parents(folder, 0700) != 0)
+        return error_set(error, ERR_UNAVAILABLE, "%m");
+    if ((store->storage = storage_open(rows, layout_expired, error)))
+        return identity_load(store->storage, store->options.agent, identity, error);
+    return strstr(error->message, "/LOCK") && strstr(error->message, "temporarily unavailable")
+               ? error_set(error, ERR_CONFLICT, "another agent is using it")
+               : false;
+}
+
+struct builtin *builtin_open(const struct store_options *options, struct error *error)
+{
+    g_autofree struct builtin *store = g_new0(struct builtin, 1);
+    store->host = (struct replica_host){host_work, host_send, host_publish};
+    store->options = *options;
+    store->fit = true;
+    struct identity identity;
+    g_autofree char *cache = g_build_filename(options->folder, "map", NULL);
+    struct partdir_options following = {sizeof following, options->token, cache,
+                                        .stale_after_ms = STALE_AFTER_MS};
+    if (!folder_open(store, &identity, error) || !(store->router = router_start(NULL, &following, error))) {
+        g_clear_pointer(&store->storage, storage_close);
+        error_prefix(error, "cannot use the data folder %s", options->folder);
+        return NULL;
+    }
+    store->disk = identity.disk;
+    store->cluster = identity.floor.cluster;
+    store->events = g_array_new(FALSE, FALSE, sizeof(struct event));
+    store->scanners = workers_new(4, UINT_MAX);
+    store->compactor = workers_new(1, UINT_MAX);
+    store->readers = workers_new(8, UINT_MAX);
+    store->replica = replica_new(&store->host, store->storage, &identity);
+    router_watch(store->router, PARTDIR_EVENT_VERSION | PARTDIR_EVENT_FRESH, NULL, on_map, store);
+    store->thread = g_thread_new("replica", replica_run, store);
+    return g_steal_pointer(&store);
+}
+
+void builtin_stop(struct builtin *store)
+{
+    g_mutex_lock(&store->lock);
+    store->stopping = true;
+    g_cond_signal(&store->wake);
+    g_mutex_unlock(&store->lock);
+    g_thread_join(store->thread);
+    router_stop(store->router);
+}
+
+uint64_t builtin_disk(const struct builtin *store)
+{
+    return store->disk;
+}
+
+uint64_t builtin_cluster(const struct builtin *store)
+{
+    return store->cluster;
+}
+
+struct partdir_router *builtin_router(const struct builtin *store)
+{
+    return store->router;
+}
+
+/* A key that no transfer covers needs nothing of the replica. The view is checked again after the read,
+ * as the key may have left, and its rows been deleted, meanwhile. */
+static bool read_directly(struct builtin *store, struct row_request *request, bool may_block)
+{
+    struct row_group *group = request->groups;
+    AUTO_MAP map = view_acquire(store);
+    struct owned_key key;
+    enum ownership ownership =
+        map ? ownership_check(map, store->options.agent, request, group, &key) : OWNERSHIP_AWAITED;
+    if (ownership != OWNERSHIP_OURS || key.transfer)
+        return ownership == OWNERSHIP_ANSWERED;
+    if (!rows_read(store->storage, key.table, key.stored, group, may_block))
+        return false;
+    AUTO_MAP after = view_acquire(store);
+    if (after == map ||
+        (after && map_table_by_id(after, key.table->id) && after->agents == map->agents &&
+         ownership_holds(after, store->options.agent, map_table_by_id(after, key.table->id), key.stored)))
+        return true;
+    group->verdict = ROW_PENDING;
+    return false;
+}
+
+bool builtin_try_read(struct builtin *store, struct row_request *request)
+{
+    return !request->writing && read_directly(store, request, false);
+}
+
+/* Counts a job while it is in the store. */
+struct counted {
+    struct row_job job;
+    struct builtin *store;
+    struct row_job *inner;
+    size_t bytes;
+};
+
+static void counted_done(struct row_job *job)
+{
+    g_autofree struct counted *counted = (struct counted *)job;
+    counted->store->jobs--;
+    counted->store->job_bytes -= counted->bytes;
+    counted->inner->done(counted->inner);
+}
+
+static void read_work(void *context)
+{
+    struct counted *counted = context;
+    if (read_directly(counted->store, counted->job.request, true))
+        counted_done(&counted->job);
+    else
+        post(counted->store, (struct event){EVENT_JOB, counted});
+}
+
+void builtin_submit(struct builtin *store, struct row_job *job)
+{
+    struct row_request *request = job->request;
+    struct counted *counted = g_new(struct counted, 1);
+    *counted = (struct counted){{request, counted_done}, store, job, row_request_bytes(request)};
+    bool fits = (store->job_bytes += counted->bytes) <= JOB_BYTES_MAX;
+    if (++store->jobs > JOBS_MAX || !fits) {
+        for (uint32_t i = 0; i < request->count; i++)
+            row_group_fail(&request->groups[i],
+                           &(struct error){ERR_OVERLOADED, "the owner has too many requests waiting"});
+        counted_done(&counted->job);
+    } else if (request->writing) {
+        post(store, (struct event){EVENT_JOB, counted});
+    } else {
+        workers_submit(store->readers, read_work, counted);
+    }
+}
+
+void builtin_receive(struct builtin *store, struct parcel *parcel)
+{
+    post(store, (struct event){EVENT_PARCEL, parcel});
+}
+
+bool builtin_has_rows(struct builtin *store, uint32_t table, bool *out, struct error *error)
+{
+    AUTO_MAP map = view_acquire(store);
+    if (!map)
+        return error_set(error, ERR_UNAVAILABLE, "the agent cannot vouch for its data folder");
+    AUTO_BUF from = {0};
+    AUTO_BUF to = {0};
+    layout_table(&from, table);
+    layout_table(&to, table + 1);
+    struct cursor *cursor = cursor_open(store->storage, buf_slice(&to));
+    struct record record;
+    for (*out = cursor_seek(cursor, buf_slice(&from), &record); *out && !record_is_row(&record);)
+        *out = cursor_next(cursor, &record);
+    return cursor_close(cursor, error);
+}

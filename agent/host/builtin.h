@@ -1,0 +1,37 @@
+/* The running built-in store: the replica's thread, and the workers, router and requests around it. */
+#pragma once
+
+#include "agent/replica/replica.h"
+#include "common/loop/outbound.h"
+
+struct store_options {
+    const char *folder;
+    const char *agent;
+    const char *token; /* for other daemons; or NULL */
+    struct outbound *outbound;
+    /* Called on the replica's thread when the folder turns out not to hold this agent's rows, or does again.
+     */
+    void (*fitness)(bool fit, void *context);
+    void *context;
+};
+
+struct builtin;
+struct builtin *builtin_open(const struct store_options *options, struct error *error);
+/* Stops the replica and saves the map. The process must then leave without running destructors, as scans and
+ * compactions may still be under way. */
+void builtin_stop(struct builtin *store);
+
+/* Any thread may call the rest. */
+uint64_t builtin_disk(const struct builtin *store);
+/* 0 until the folder has joined one. */
+uint64_t builtin_cluster(const struct builtin *store);
+struct partdir_router *builtin_router(const struct builtin *store);
+
+/* Gives every group its result and calls job->done, perhaps before returning. */
+void builtin_submit(struct builtin *store, struct row_job *job);
+/* Answers a read from memory, if that can be done without waiting. */
+bool builtin_try_read(struct builtin *store, struct row_request *request);
+void builtin_receive(struct builtin *store, struct parcel *parcel);
+
+/* Blocks. */
+bool builtin_has_rows(struct builtin *store, uint32_t table, bool *out, struct error *error);

@@ -1,0 +1,205 @@
+#include "agent/store/builtin/extent.h"
+
+#define COVER_MAX 256
+/* A seek costs about as much as this many steps. */
+#define STEPS_PER_SEEK 8
+
+struct builder {
+    const struct table *table;
+    GArray *ranges;
+    GStringChunk *bytes;
+    struct buf scratch;
+};
+
+static struct slice scratch_keep(struct builder *builder)
+{
+    g_assert(!builder->scratch.failed);
+    return slice_of(g_string_chunk_insert_len(builder->bytes, (const char *)builder->scratch.data,
+                                              (gssize)builder->scratch.len),
+                    builder->scratch.len);
+}
+
+static void key_add(struct builder *builder, struct slice stored)
+{
+    builder->scratch.len = 0;
+    layout_key(&builder->scratch, builder->table, stored);
+    struct range range = {scratch_keep(builder)};
+    layout_key_end(&builder->scratch);
+    range.to = scratch_keep(builder);
+    g_array_append_val(builder->ranges, range);
+}
+
+static struct slice bound_keep(struct builder *builder, struct slice bound, bool is_end)
+{
+    builder->scratch.len = 0;
+    layout_bound(&builder->scratch, builder->table, bound, is_end);
+    return scratch_keep(builder);
+}
+
+bool leg_matches(struct leg wanted, struct leg leg)
+{
+    return leg.target == wanted.target && leg.source != leg.target &&
+           (wanted.source == NO_AGENT || leg.source == wanted.source);
+}
+
+static void spans_add(struct builder *builder, const struct transfer *transfer, struct leg wanted)
+{
+    const struct table *table = builder->table;
+    const struct partition *subject = table_partition(table, transfer->partition);
+    for (uint32_t i = 0; subject && table->spans && i < table->spans->count; i++) {
+        struct slice from = table->spans->at[i].from, to = spans_end(table->spans, i);
+        const struct partition *holder = table_partition(table, table->spans->at[i].partition);
+        if (transfer->kind == TRANSFER_PARTITION
+                ? holder != subject
+                : !span_overlaps(table->spans, i, transfer->from, transfer->to) ||
+                      !leg_matches(wanted, (struct leg){holder->leader, subject->leader}))
+            continue;
+        if (slice_compare(from, transfer->from) < 0)
+            from = transfer->from;
+        if (transfer->to.len && (!to.len || slice_compare(transfer->to, to) < 0))
+            to = transfer->to;
+        struct range range = {bound_keep(builder, from, false), bound_keep(builder, to, true)};
+        g_array_append_val(builder->ranges, range);
+    }
+}
+
+static int range_compare(const void *a, const void *b)
+{
+    return slice_compare(((const struct range *)a)->from, ((const struct range *)b)->from);
+}
+
+void extent_build(struct extent *extent, const struct table *table, const struct transfer *transfer,
+                  struct leg leg)
+{
+    struct builder builder = {table, g_array_new(FALSE, FALSE, sizeof(struct range)),
+                              g_string_chunk_new(4096)};
+    if (transfer->kind != TRANSFER_KEYS)
+        spans_add(&builder, transfer, leg);
+    const struct partition *subject =
+        transfer->kind == TRANSFER_PARTITION ? table_partition(table, transfer->partition) : NULL;
+    struct pin_cursor cursor = {subject && subject->pin_count ? &table->pins : &transfer->keys};
+    struct leg found;
+    for (struct pin pin; pins_next(&cursor, &pin);)
+        if (subject ? pin.partition == subject->id
+                    : transfer_moves(table, transfer, pin.key, &found) && leg_matches(leg, found))
+            key_add(&builder, pin.key);
+    buf_free(&builder.scratch);
+
+    g_array_sort(builder.ranges, range_compare);
+    size_t count = builder.ranges->len;
+    *extent = (struct extent){(struct range *)g_array_free(builder.ranges, FALSE), 0, builder.bytes};
+    for (size_t i = 0; i < count; i++) {
+        struct range *last = extent->count ? &extent->ranges[extent->count - 1] : NULL;
+        if (!last || slice_compare(last->to, extent->ranges[i].from) < 0)
+            extent->ranges[extent->count++] = extent->ranges[i];
+        else if (slice_compare(last->to, extent->ranges[i].to) < 0)
+            last->to = extent->ranges[i].to;
+    }
+}
+
+void extent_clear(struct extent *extent)
+{
+    g_free(extent->ranges);
+    g_clear_pointer(&extent->bytes, g_string_chunk_free);
+    *extent = (struct extent){0};
+}
+
+size_t range_find(const struct range *ranges, size_t count, struct slice key)
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (slice_compare(ranges[middle].to, key) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool extent_holds(const struct extent *extent, struct slice record)
+{
+    size_t index = range_find(extent->ranges, extent->count, record);
+    return index < extent->count && slice_compare(extent->ranges[index].from, record) <= 0;
+}
+
+size_t extent_cover_count(const struct extent *extent)
+{
+    return MIN(extent->count, COVER_MAX);
+}
+
+struct range extent_cover(const struct extent *extent, size_t index)
+{
+    size_t covers = extent_cover_count(extent);
+    return (struct range){extent->ranges[index * extent->count / covers].from,
+                          extent->ranges[(index + 1) * extent->count / covers - 1].to};
+}
+
+/* Moves on to the first record at or after `target`. */
+static bool cursor_advance(struct cursor *cursor, struct slice target, struct record *record)
+{
+    for (size_t steps = 0; slice_compare(record->key, target) < 0; steps++) {
+        if (steps == STEPS_PER_SEEK)
+            return cursor_seek(cursor, target, record);
+        if (!cursor_next(cursor, record))
+            return false;
+    }
+    return true;
+}
+
+bool walk_ranges(struct walk *walk, struct cursor *cursor, const struct range *ranges, size_t count)
+{
+    AUTO_BUF key = {0};
+    struct record record;
+    struct slice resume = buf_slice(&walk->resume);
+    size_t index = range_find(ranges, count, resume);
+    bool more =
+        index < count &&
+        cursor_seek(cursor, slice_compare(resume, ranges[index].from) > 0 ? resume : ranges[index].from,
+                    &record);
+    while (more) {
+        if (slice_compare(record.key, ranges[index].to) >= 0) {
+            index += range_find(ranges + index, count - index, record.key);
+            more = index < count && cursor_advance(cursor, ranges[index].from, &record);
+            continue;
+        }
+        if (!key.len || record.key.len <= key.len || memcmp(record.key.data, key.data, key.len) != 0) {
+            uint8_t room[PARTDIR_KEY_MAX];
+            struct slice prefix, stored;
+            if (!layout_split(walk->table, record.key, &prefix, room, &stored)) {
+                walk->corrupt = true;
+                break;
+            }
+            key.len = 0;
+            buf_add(&key, prefix.data, prefix.len);
+            if (!walk->wanted(walk, stored)) {
+                layout_key_end(&key);
+                if (walk->pause) {
+                    buf_free(&walk->resume);
+                    walk->resume = key;
+                    key = (struct buf){0};
+                    return false;
+                }
+                more = !key.failed && cursor_advance(cursor, buf_slice(&key), &record);
+                key.len = 0;
+                continue;
+            }
+        }
+        if (!walk->visit(walk, &record)) {
+            walk->resume.len = 0;
+            buf_add(&walk->resume, record.key.data, record.key.len);
+            buf_add_byte(&walk->resume, 0);
+            return false;
+        }
+        more = cursor_next(cursor, &record);
+    }
+    walk->resume.failed |= key.failed;
+    return true;
+}
+
+bool walk_close(const struct walk *walk, struct cursor *cursor, struct error *error)
+{
+    return cursor_close(cursor, error) && (!walk->resume.failed || error_no_memory(error)) &&
+           (!walk->corrupt ||
+            error_set(error, ERR_CORRUPT, "a stored key of table %s is malformed", walk->table->def.name));
+}

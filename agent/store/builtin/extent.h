@@ -1,0 +1,51 @@
+/* Where in the storage the keys of a transfer lie, and a walk over their records. The ranges only say where
+ * to look: each key found is then tested, as a span also holds keys that are pinned elsewhere. */
+#pragma once
+
+#include <glib.h>
+
+#include "agent/store/builtin/layout.h"
+#include "router/map/transfer.h"
+
+struct range {
+    struct slice from;
+    struct slice to;
+};
+
+/* Sorted ranges that do not touch. Starts as {0}. */
+struct extent {
+    struct range *ranges;
+    size_t count;
+    GStringChunk *bytes;
+};
+
+/* For the keys that go to leg.target from leg.source, or from any agent if that is NO_AGENT. */
+void extent_build(struct extent *extent, const struct table *table, const struct transfer *transfer,
+                  struct leg leg);
+void extent_clear(struct extent *extent);
+
+/* The first range that ends after the key. */
+size_t range_find(const struct range *ranges, size_t count, struct slice key);
+bool leg_matches(struct leg wanted, struct leg leg);
+bool extent_holds(const struct extent *extent, struct slice record);
+
+/* At most some hundreds of ranges that cover the extent: range `index`, while that is below the count. */
+size_t extent_cover_count(const struct extent *extent);
+struct range extent_cover(const struct extent *extent, size_t index);
+
+struct walk {
+    const struct table *table;
+    /* Asked once for each key. */
+    bool (*wanted)(struct walk *walk, struct slice stored);
+    /* Given each record of a wanted key; returning false stops after it. */
+    bool (*visit)(struct walk *walk, const struct record *record);
+    /* Where to start, if not empty; and after a stop, where to go on. */
+    struct buf resume;
+    bool pause; /* set while refusing a key, to stop after it */
+    bool corrupt;
+};
+
+/* True if it reached the end. */
+bool walk_ranges(struct walk *walk, struct cursor *cursor, const struct range *ranges, size_t count);
+/* Closes the cursor; false if the walk cannot be trusted. */
+bool walk_close(const struct walk *walk, struct cursor *cursor, struct error *error);

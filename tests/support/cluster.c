@@ -53,6 +53,7 @@ static char **command_line(const struct instance *instance)
         {"--listen", instance->address},
         {"--id", instance->id},
         {"--store", instance->id ? "none" : NULL},
+        {"--data", instance->data},
     };
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
     g_strv_builder_add(argv, build_path(instance->id ? "bin/partdir-agent" : "bin/partdir-directory"));
@@ -85,6 +86,7 @@ struct instance *cluster_launch(struct cluster *cluster, const char *id, const c
                           .id = g_intern_string(id),
                           .flags = g_intern_string(flags ? flags : ""),
                           .log = textf("%s/%s-%u.log", cluster->folder, id ? "agent" : "directory", port),
+                          .data = id ? textf("%s/data-%s", cluster->folder, id) : NULL,
                           .port = port,
                           .address = textf("127.0.0.1:%u", port),
                           .url = textf("http://127.0.0.1:%u", port)};

@@ -1,11 +1,14 @@
 /* Directories and agents as real processes, under their own root in an ensemble. For the main thread only.
  *
  * `flags` are extra arguments, split as a shell would. One that the fixture also sets (--zookeeper, --root,
- * --listen, --store) replaces the fixture's. */
+ * --listen, --store, --data) replaces the fixture's. */
 #pragma once
 
 #include "tests/support/ensemble.h"
 #include "tests/support/rest.h"
+
+/* The flags of an agent that stores rows. Without them its store is none. */
+#define BUILTIN "--store builtin"
 
 struct cluster {
     struct ensemble *ensemble;
@@ -21,6 +24,7 @@ struct instance {
     const char *id; /* an agent's; NULL for a directory */
     const char *flags;
     const char *log;
+    const char *data; /* an agent's data folder, which all instances with its id share */
     uint16_t port;
     const char *address; /* 127.0.0.1:PORT */
     const char *url;

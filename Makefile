@@ -20,7 +20,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 # _LGPL_SOURCE inlines liburcu's read lock; initial-exec keeps its thread variable one load away.
 LANGUAGE  = -std=gnu11 -D_GNU_SOURCE -D_LGPL_SOURCE -I. -Irouter/include \
             $(call pkg_cflags,$(ROUTER_PKGS) $(DAEMON_PKGS))
-CODEGEN  := -pthread -fPIC -fvisibility=hidden -ftls-model=initial-exec -fstack-protector-strong
+CODEGEN  := -pthread -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-plt -fstack-protector-strong
 ifdef SANITIZE
 # liburcu's own reader records are not aligned as it declares them.
 override CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize=alignment -fno-sanitize-recover=all -fno-omit-frame-pointer

@@ -234,7 +234,7 @@ void server_stop(struct server *server)
 {
     server->closing = true;
     streams_wake_all(server);
-    /* Stopping with a suspended connection aborts; the process's exit will close what is left. */
-    if (loop_run_until(server_is_idle, server, STOP_MS))
-        MHD_stop_daemon(server->daemon);
+    /* MHD_stop_daemon() aborts on a suspended connection and races with a resume, so the exit closes the
+     * rest. */
+    loop_run_until(server_is_idle, server, STOP_MS);
 }

@@ -4,6 +4,9 @@
 #include "common/bytes/bytes.h"
 #include "common/server/server.h"
 
+/* A good size for a piece that is made on demand: others on its thread wait meanwhile. */
+#define PIECE_BYTES (32 * 1024)
+
 enum stream_step { STREAM_PIECE, STREAM_WAIT, STREAM_END, STREAM_FAILED };
 
 struct stream;

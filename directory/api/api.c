@@ -26,7 +26,7 @@ const struct endpoint api_endpoints[] = {
     {"POST", ROWS_READ_PATH, ROLE_READ, rows_locate, NULL, SMALL_BODY},
     {"POST", REPORT_PATH, ROLE_ADMIN, report_post, NULL, SMALL_BODY},
     {"POST", TABLE "/move", ROLE_WRITE, keys_move, OPERATING, LARGE_BODY, LANE_WORKER},
-    {"POST", TABLE "/keys/*", ROLE_WRITE, key_assign, NULL, SMALL_BODY},
+    {"POST", TABLE "/keys/*", ROLE_WRITE, key_assign, "min_version", SMALL_BODY},
     {"PUT", TABLE "/keys/*", ROLE_WRITE, key_pin, OPERATING, SMALL_BODY},
     {"DELETE", TABLE "/keys/*", ROLE_WRITE, key_unpin, OPERATING},
     {"POST", TABLE "/import", ROLE_WRITE, pins_import, "format, key_column, target_column, " OPERATING,

@@ -101,23 +101,54 @@ bool table_get(struct request *request, struct error *error)
     return table_reply(request, map, error);
 }
 
+struct partition_listing {
+    const struct map *map;
+    struct span_index spans;
+    uint32_t next;
+    bool begun;
+    bool ended;
+};
+
+static enum stream_step partitions_next(void *state, struct stream *stream, GBytes **piece)
+{
+    (void)stream;
+    struct partition_listing *listing = state;
+    if (listing->ended)
+        return STREAM_END;
+    AUTO_BUF out = {0};
+    if (!listing->begun)
+        list_begin(&out, listing->map, "partitions");
+    const struct partition *partition = NULL;
+    for (;
+         out.len < PIECE_BYTES && (partition = paged_next(listing->spans.table->partitions, &listing->next));
+         listing->next++) {
+        buf_add_text(&out, listing->begun ? ",{" : "{");
+        render_partition_fields(&out, listing->map, partition, &listing->spans);
+        buf_add_byte(&out, '}');
+        listing->begun = true;
+    }
+    if ((listing->ended = !partition))
+        buf_add_text(&out, "]}\n");
+    *piece = buf_to_bytes(&out);
+    return STREAM_PIECE;
+}
+
+static void partitions_release(void *state)
+{
+    g_autofree struct partition_listing *listing = state;
+    span_index_clear(&listing->spans);
+    shared_unref(listing->map);
+}
+
+/* Streamed, so that slow clients do not each hold the whole of a long listing. */
 bool partitions_get(struct request *request, struct error *error)
 {
+    static const struct stream_source source = {TYPE_JSON, partitions_next, partitions_release};
     AUTO_MAP map = request_map(request);
     const struct table *table = table_find(map, request->args[0], error);
     if (!table)
         return false;
-    struct span_index spans;
-    span_index_build(&spans, table);
-    AUTO_BUF out = {0};
-    list_begin(&out, map, "partitions");
-    const struct partition *partition;
-    PAGED_EACH (partition, table->partitions) {
-        render_next(&out);
-        buf_add_byte(&out, '{');
-        render_partition_fields(&out, map, partition, &spans);
-        buf_add_byte(&out, '}');
-    }
-    span_index_clear(&spans);
-    return list_reply(request, &out);
+    struct partition_listing listing = {shared_ref(map)};
+    span_index_build(&listing.spans, table);
+    return request_stream(request, &source, g_memdup2(&listing, sizeof listing));
 }

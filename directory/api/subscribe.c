@@ -1,5 +1,6 @@
 /* The two streams of changes: server-sent events for any client, and frames for libpartdir. */
 #include "directory/api/handlers.h"
+#include "router/base/clock.h"
 #include "router/codec/snapshot.h"
 
 struct subscriber {
@@ -19,7 +20,7 @@ static GBytes *beat_new(const struct subscriber *subscriber, struct mark mark)
     AUTO_BUF out = {0};
     bool stale = maplog_is_stale(subscriber->api->log) || mark.version < subscriber->version;
     if (subscriber->frames)
-        frame_put_beat(&out, mark, stale);
+        frame_put_beat(&out, mark, stale, clock_ms());
     else
         buf_printf(&out, "event: heartbeat\ndata: {\"version\":%" PRIu64 ",\"stale\":%s}\n\n", mark.version,
                    stale ? "true" : "false");

@@ -5,7 +5,6 @@
 #include "directory/ops/import.h"
 
 #define IMPORT_ATTEMPTS 5
-#define PIECE_BYTES (32 * 1024)
 
 static bool format_read(const struct request *request, enum pinfile_format *format, struct error *error)
 {

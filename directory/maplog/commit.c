@@ -113,6 +113,7 @@ static int batch_send(struct maplog *log, const struct batch *batch, bool *outru
 static bool batch_publish(struct maplog *log, struct batch *batch, int64_t asked_ms, struct error *error)
 {
     *log->turns.mine = 0;
+    log->head_read_ms = asked_ms;
     log_confirm(log, asked_ms);
     if (batch->empty)
         return true;
@@ -149,8 +150,13 @@ static enum fate batch_write(struct maplog *log, struct batch *batch, struct err
         if (rc == ZOK)
             return batch_publish(log, batch, asked_ms, error) ? FATE_COMMITTED : FATE_FAILED;
         bool in_doubt = deadline_ms || (zk_is_lost(rc) && rc != ZK_NOT_SENT && !batch->empty);
-        if (!in_doubt)
-            return outrun || zk_is_lost(rc) || zk_ok(rc, "a commit", error) ? FATE_OUTRUN : FATE_FAILED;
+        if (!in_doubt && (outrun || zk_is_lost(rc)))
+            return FATE_OUTRUN;
+        if (!in_doubt) {
+            error_format(error, ERR_UNAVAILABLE, "nothing was changed: ZooKeeper refused the commit: %s",
+                         zerror(rc));
+            return FATE_FAILED;
+        }
 
         deadline_ms = deadline_ms ? deadline_ms : clock_ms() + DOUBT_MS;
         bool connected = reconnect(log, deadline_ms);
@@ -168,6 +174,7 @@ static enum fate batch_write(struct maplog *log, struct batch *batch, struct err
 bool log_commit(struct maplog *log, struct error *error)
 {
     struct batch batch = {0};
+    int64_t started_ms = clock_ms();
     queue_expire(log);
     batch_decide(log, &batch);
     enum fate fate = batch_seal(log, &batch, error) ? batch_write(log, &batch, error) : FATE_FAILED;
@@ -190,9 +197,12 @@ bool log_commit(struct maplog *log, struct error *error)
 
     if (fate == FATE_OUTRUN) {
         log->unread |= NEWS_HEAD | NEWS_TURNS | NEWS_DIRECTORIES;
-        return turn_request(log, error);
+        return turn_lost(log, clock_ms() - started_ms, error);
     }
-    /* The proposals have their answer. Reading everything again, after a pause, is safe whatever went wrong.
-     */
-    return fate == FATE_COMMITTED || error_set(error, ERR_UNAVAILABLE, "%s", error->message);
+    /* The proposals have their answer. A failed membership change would be tried again at once, so that one
+     * pauses. */
+    if (fate == FATE_FAILED)
+        log->unread = NEWS_ALL;
+    return fate == FATE_COMMITTED || !log->membership_due ||
+           error_set(error, ERR_UNAVAILABLE, "%s", error->message);
 }

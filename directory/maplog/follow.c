@@ -181,7 +181,7 @@ static bool catch_up(struct maplog *log, struct error *error)
             return false;
         log->head_version = node_version;
         log->diverged = false;
-        log_confirm(log, asked_ms);
+        log->head_read_ms = asked_ms;
         return true;
     }
 }

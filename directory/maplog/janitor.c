@@ -1,4 +1,6 @@
 /* Compaction, on the planner: writes a snapshot when the log has grown, and deletes what it replaces. */
+#include <malloc.h>
+
 #include "common/telemetry/log.h"
 #include "directory/maplog/blob.h"
 #include "directory/maplog/log.h"
@@ -6,6 +8,8 @@
 #include "router/codec/snapshot.h"
 
 #define ROUND_MS 1000
+#define TRIM_BYTES (16 * 1024 * 1024)
+#define TRIM_ROUNDS 4
 #define LINGER_MS 3000 /* lets other directories read the last entries rather than the whole snapshot */
 
 /* A snapshot is due when replaying the log would cost about as much as loading it. The most entries
@@ -20,6 +24,8 @@ struct janitor {
     uint64_t bytes_at_snapshot;
     uint64_t seen_version; /* of the snapshot at the last sweep */
     int64_t sweep_ms;
+    uint64_t bytes_at_trim;
+    unsigned trims_due;
 };
 
 static bool snapshot_is_due(uint64_t entries, uint64_t log_bytes, uint64_t snapshot_bytes)
@@ -107,6 +113,18 @@ static bool janitor_round(struct janitor *janitor, struct error *error)
            snapshot_store(janitor, node_version, error);
 }
 
+/* glibc keeps what a large import freed, which can be as much as the map. Its pieces go over a few seconds.
+ */
+static void memory_return(struct janitor *janitor)
+{
+    uint64_t logged_bytes = janitor->log->logged_bytes;
+    if (logged_bytes - janitor->bytes_at_trim > TRIM_BYTES)
+        janitor->trims_due = TRIM_ROUNDS;
+    janitor->bytes_at_trim = logged_bytes;
+    if (janitor->trims_due && janitor->trims_due--)
+        malloc_trim(0);
+}
+
 static bool janitor_rest(struct maplog *log)
 {
     g_autoptr(GMutexLocker) held = g_mutex_locker_new(&log->lock);
@@ -121,6 +139,7 @@ void *janitor_run(void *log)
     while (janitor_rest(log)) {
         struct error error;
         cell_reclaim(&janitor.log->cell);
+        memory_return(&janitor);
         if (janitor.log->ready && maplog_is_planner(log) && !janitor_round(&janitor, &error) &&
             error.code != ERR_UNAVAILABLE)
             log_warn("compaction will be tried again: %s", error.message);

@@ -84,8 +84,10 @@ bool agents_refresh(struct maplog *log, struct error *error);
 /* turns.c */
 bool turns_refresh(struct maplog *log, struct error *error);
 bool turn_is_ours(struct maplog *log);
-bool turn_request(struct maplog *log, struct error *error);
+bool turn_request(struct maplog *log, int64_t needed_ms, struct error *error);
 bool turn_release(struct maplog *log, struct error *error);
+/* Takes a new ticket after a commit that another directory beat. */
+bool turn_lost(struct maplog *log, int64_t wasted_ms, struct error *error);
 
 /* commit.c: decides on what is queued, and commits it. */
 bool log_commit(struct maplog *log, struct error *error);

@@ -26,12 +26,6 @@ static void on_zookeeper(const char *path, void *context)
     g_cond_signal(&log->wake);
 }
 
-void log_confirm(struct maplog *log, int64_t asked_ms)
-{
-    log->head_read_ms = asked_ms;
-    log->fresh_until_ms = asked_ms + FRESH_MS;
-}
-
 static bool news_take(struct maplog *log, unsigned kind)
 {
     g_mutex_lock(&log->lock);
@@ -41,6 +35,28 @@ static bool news_take(struct maplog *log, unsigned kind)
     bool has = log->unread & kind;
     log->unread &= ~kind;
     return has;
+}
+
+void log_confirm(struct maplog *log, int64_t asked_ms)
+{
+    log->fresh_until_ms = asked_ms + FRESH_MS;
+}
+
+/* A server that is cut off from its leader goes on answering reads, so only a write shows that we are
+ * current. */
+static bool freshness_prove(struct maplog *log, struct error *error)
+{
+    int64_t asked_ms = clock_ms();
+    if (log->fresh_until_ms - asked_ms > FRESH_MS - CONFIRM_MS)
+        return true;
+    struct zk_op check = zk_op(ZK_CHECK, HEAD_PATH);
+    if (!zk_ok(zk_commit(log->zk, &check, 1), check.path, error))
+        return false;
+    /* Any commit before that has fired our watch by now. */
+    if (news_take(log, NEWS_HEAD) && !log_catch_up(log, error))
+        return false;
+    log_confirm(log, asked_ms);
+    return true;
 }
 
 static bool attach(struct maplog *log, uint64_t connection, struct error *error)
@@ -67,7 +83,7 @@ static bool refresh_all(struct maplog *log, bool with_head, struct error *error)
         return false;
     if ((with_head || attaching) &&
         (news_take(log, NEWS_HEAD) || clock_ms() - log->head_read_ms >= CONFIRM_MS) &&
-        !log_catch_up(log, error))
+        !(log_catch_up(log, error) && freshness_prove(log, error)))
         return false;
     if (news_take(log, NEWS_DIRECTORIES) && !presence_refresh(log, error))
         return false;
@@ -133,7 +149,7 @@ static bool round_run(struct maplog *log, bool *streak, struct error *error)
         return true;
     }
     if (!turn_is_ours(log)) {
-        if (!turn_request(log, error))
+        if (!turn_request(log, 0, error))
             return false;
         queue_expire(log);
         if (!log->unread)

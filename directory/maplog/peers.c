@@ -11,7 +11,8 @@ static int presence_claim(struct maplog *log)
     int rc = zk_run(log->zk, &node, 1);
     if (rc == ZNONODE || (rc == ZOK && node.stat.ephemeralOwner != zk_status(log->zk).session))
         rc = zk_claim(log->zk, node.path, buf_slice(&data), rc == ZOK ? &node.stat : NULL);
-    return rc;
+    /* The old node may have expired just then. */
+    return rc == ZNONODE ? zk_claim(log->zk, node.path, buf_slice(&data), NULL) : rc;
 }
 
 bool presence_refresh(struct maplog *log, struct error *error)

@@ -7,6 +7,7 @@
 #include "router/base/clock.h"
 
 #define TICK_MS 100
+#define RECHECK_MS 5000
 #define TEND_MS 1000
 
 struct warden {
@@ -14,7 +15,7 @@ struct warden {
     struct maplog *log;
     struct grace grace;
     bool failing_over;
-    bool finished; /* the last failover found nothing to move */
+    int64_t finished_ms; /* when a failover last found nothing to move */
     const char **overdue;
 };
 
@@ -55,8 +56,9 @@ static void failover_ended(void *context)
 {
     struct warden *warden = context;
     warden->failing_over = false;
-    warden->finished = warden->failover.accepted && !warden->failover.outcome.operation;
-    if (warden->failover.accepted && !warden->finished)
+    bool more = warden->failover.accepted && warden->failover.outcome.operation;
+    warden->finished_ms = warden->failover.accepted && !more ? clock_ms() : 0;
+    if (more)
         watch_agents(warden);
 }
 
@@ -80,9 +82,10 @@ static void watch_agents(void *context)
         grace_observe(&warden->grace, map, maplog_is_stale(warden->log), clock_ms());
     if (warden->failing_over)
         return;
-    /* Nothing is placed on an agent that is down, so those dealt with stay so until the set changes. */
-    warden->finished = warden->finished && g_strv_equal(overdue, warden->overdue);
-    if (!*overdue || warden->finished || !maplog_is_planner(warden->log))
+    /* An agent can come and go between two looks, so those dealt with are checked again now and then. */
+    bool finished = warden->finished_ms && clock_ms() - warden->finished_ms < RECHECK_MS &&
+                    g_strv_equal(overdue, warden->overdue);
+    if (!*overdue || finished || !maplog_is_planner(warden->log))
         return;
     g_free(warden->overdue);
     warden->overdue = g_steal_pointer(&overdue);

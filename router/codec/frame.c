@@ -93,11 +93,12 @@ bool mark_read(struct wire *in, struct mark *out, struct error *error)
     return !in->failed || error_set(error, ERR_CORRUPT, "the map's header is malformed");
 }
 
-void frame_put_beat(struct buf *out, struct mark mark, bool stale)
+void frame_put_beat(struct buf *out, struct mark mark, bool stale, int64_t sent_ms)
 {
     size_t start = frame_begin(out, FRAME_BEAT);
     mark_put(out, mark);
     wire_put_number(out, stale);
+    wire_put_number(out, (uint64_t)sent_ms);
     frame_end(out, start);
 }
 

@@ -15,7 +15,7 @@ enum frame_kind {
     FRAME_PART = 2,   /* some of its records */
     FRAME_END = 3,    /* its checksum */
     FRAME_CHANGE = 4, /* the previous mark, the new hash, a nonce, records */
-    FRAME_BEAT = 5,   /* the sender's mark, and whether it is stale */
+    FRAME_BEAT = 5,   /* the sender's mark, whether it is stale, and its clock */
     FRAME_NOTES = 6,  /* history and operations, which never leave the directories */
 };
 
@@ -41,7 +41,7 @@ bool frames_feed(struct buf *pending, struct slice bytes, frame_visit *visit, vo
 void mark_put(struct buf *out, struct mark mark);
 bool mark_read(struct wire *in, struct mark *out, struct error *error);
 
-void frame_put_beat(struct buf *out, struct mark mark, bool stale);
+void frame_put_beat(struct buf *out, struct mark mark, bool stale, int64_t sent_ms);
 
 struct change_frame {
     struct mark previous;

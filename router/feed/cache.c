@@ -65,6 +65,22 @@ static bool claim(int file, const char *path)
            opened.st_ino == named.st_ino;
 }
 
+/* Another process that shares the file may be further on. */
+static bool holds_newer(const char *path, struct mark mark)
+{
+    uint8_t start[64];
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    ssize_t len = file < 0 ? -1 : read(file, start, sizeof start);
+    if (file >= 0)
+        close(file);
+    struct frame frame;
+    struct mark held;
+    struct error error;
+    return len > 0 && frame_next(&(struct slice){start, (size_t)len}, &frame) && frame.kind == FRAME_BEGIN &&
+           mark_read(&(struct wire){frame.body}, &held, &error) && held.cluster == mark.cluster &&
+           held.version > mark.version;
+}
+
 bool cache_save(const char *path, const struct map *map, struct error *error)
 {
     /* A fixed name, so that crashes cannot pile up temporary files. */
@@ -79,7 +95,10 @@ bool cache_save(const char *path, const struct map *map, struct error *error)
 
     bool ok = claim(file, temporary) ||
               error_set(error, ERR_CONFLICT, "cache file %s: another process is writing it", path);
-    if (ok && (ftruncate(file, 0) != 0 || !write_snapshot(file, map) || rename(temporary, path) != 0)) {
+    if (ok && holds_newer(path, map->mark)) {
+        unlink(temporary);
+    } else if (ok &&
+               (ftruncate(file, 0) != 0 || !write_snapshot(file, map) || rename(temporary, path) != 0)) {
         ok = failed(error, path);
         unlink(temporary);
     }

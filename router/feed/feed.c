@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include "router/base/clock.h"
+#include "router/feed/express.h"
 #include "router/feed/follower.h"
 #include "router/feed/router.h"
 
 #define SILENCE_MS 2000 /* two missed heartbeats */
 #define POLL_MS 250
+#define DRIFT_MS 2 /* between the two clocks, for each heartbeat */
 #define RETRY_MIN_MS 50
 #define RETRY_MAX_MS 1000
 #define RECEIVE_BYTES (256 * 1024L)
@@ -23,20 +25,21 @@ struct connection {
     bool failed;
     bool was_fresh;
     int64_t heard_ms;
+    int64_t offset_ms; /* our clock less the directory's, by its quickest heartbeat */
 };
 
 /* Records that the directory has nothing newer. A stale one is left if there is another to try. */
-static bool confirm(struct connection *connection, bool stale, struct error *error)
+static bool confirm(struct connection *connection, bool stale, int64_t sent_ms, struct error *error)
 {
     struct partdir_router *router = connection->router;
-    int64_t now = clock_ms();
+
     struct error problem = {0};
     if (stale)
         error_format(&problem, ERR_UNAVAILABLE, "the directory has lost ZooKeeper");
     pthread_mutex_lock(&router->lock);
     router->problem = problem;
-    if (!stale)
-        router->confirmed_ms = now;
+    if (!stale && sent_ms + connection->offset_ms > router->confirmed_ms)
+        router->confirmed_ms = sent_ms + connection->offset_ms;
     router_judge(router);
     if (!router->answered)
         pthread_cond_broadcast(&router->changed);
@@ -60,13 +63,21 @@ static bool on_frame(const struct frame *frame, void *context, struct error *err
     if (!follower_take(&connection->reader, router->cell.current, frame, &step, error))
         return false;
     if (step.next) {
+        express_build(step.next, router->cell.current);
         cell_publish(&router->cell, step.next);
         pthread_mutex_lock(&router->lock);
         pthread_cond_broadcast(&router->changed);
         pthread_mutex_unlock(&router->lock);
     }
-    bool stay = !step.caught_up || confirm(connection, step.stale, error);
-    watchers_notify(router);
+    /* A heartbeat vouches for when it was sent, however long it then waited behind changes. */
+    if (step.sent_ms) {
+        int64_t seen_ms = clock_ms() - step.sent_ms, drifted_ms = connection->offset_ms + DRIFT_MS;
+        connection->offset_ms = seen_ms < drifted_ms ? seen_ms : drifted_ms;
+    }
+    bool stay = !step.caught_up || confirm(connection, step.stale, step.sent_ms, error);
+    /* A router that has fallen behind catches up first, and reports those versions as one. */
+    if (!router->stale)
+        watchers_notify(router);
     return stay;
 }
 
@@ -149,6 +160,15 @@ static void connection_explain(struct connection *connection)
                      done && done->data.result ? curl_easy_strerror(done->data.result) : "the stream ended");
 }
 
+/* The keeper judges too, but may be held up by the disk. */
+static void tend(struct partdir_router *router)
+{
+    pthread_mutex_lock(&router->lock);
+    router_judge(router);
+    pthread_mutex_unlock(&router->lock);
+    watchers_notify(router);
+}
+
 /* Runs until the connection is of no more use, and leaves the reason in its error. */
 static void connection_run(struct connection *connection)
 {
@@ -164,7 +184,7 @@ static void connection_run(struct connection *connection)
             error_format(&connection->error, ERR_UNAVAILABLE, "silent for %d ms", SILENCE_MS);
             return;
         }
-        watchers_notify(router);
+        tend(router);
         curl_multi_poll(router->multi, NULL, 0, POLL_MS, NULL);
     }
 }
@@ -172,7 +192,8 @@ static void connection_run(struct connection *connection)
 /* True if the directory was of use for a while. */
 static bool follow(struct partdir_router *router, const char *directory, struct error *error)
 {
-    struct connection connection = {.router = router, .reader = {router->roster}};
+    struct connection connection = {
+        .router = router, .reader = {router->roster}, .offset_ms = INT64_MAX - DRIFT_MS};
     if (connection_start(&connection, directory)) {
         connection_run(&connection);
         curl_multi_remove_handle(router->multi, connection.curl);
@@ -193,7 +214,7 @@ static void back_off(struct partdir_router *router, int64_t delay_ms)
     clock_gettime(CLOCK_MONOTONIC, &noise);
     int64_t until = clock_ms() + delay_ms / 2 + noise.tv_nsec / 1000 % (delay_ms / 2);
     for (int64_t left; !router->stopping && (left = until - clock_ms()) > 0;) {
-        watchers_notify(router);
+        tend(router);
         curl_multi_poll(router->multi, NULL, 0, (int)(left < POLL_MS ? left : POLL_MS), NULL);
     }
 }

@@ -8,7 +8,9 @@ static bool take_beat(const struct map *held, struct slice body, struct follower
     if (!mark_read(&in, &mark, error) || (held && !mark_follows(held->mark, mark, error)))
         return false;
     out->caught_up = held && held->mark.version == mark.version;
-    out->stale = wire_number(&in, 1) || in.failed;
+    out->stale = wire_number(&in, 1);
+    out->sent_ms = (int64_t)wire_number(&in, INT64_MAX);
+    out->stale |= in.failed;
     return true;
 }
 

@@ -7,6 +7,7 @@ struct follower_step {
     struct map *next; /* a newer map, which the caller now owns; or NULL */
     bool caught_up;   /* the directory has nothing newer */
     bool stale;       /* and has itself lost ZooKeeper */
+    int64_t sent_ms;  /* by its clock, if this was a heartbeat */
 };
 
 /* `held` is NULL before the first snapshot. Fails on anything that would take the router backwards

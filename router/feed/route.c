@@ -2,7 +2,11 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "router/feed/express.h"
 #include "router/feed/router.h"
+
+/* Up to here XXH3 takes so few registers that a route saves none. */
+#define SHORT_KEY 16
 
 static int handle_compare(const void *a, const void *b)
 {
@@ -22,7 +26,7 @@ enum partdir_status partdir_table(struct partdir_router *router, const char *nam
     struct partdir_table *handle = malloc(sizeof *handle);
     if (!handle)
         return PARTDIR_NO_MEMORY;
-    *handle = (struct partdir_table){router, table->id, table->def.key_type};
+    *handle = (struct partdir_table){router, table->id, table_is_plain_hash(table), table->def.key_type};
     memcpy(handle->name, table->def.name, sizeof handle->name);
     pthread_mutex_lock(&router->lock);
     struct partdir_table **kept = tsearch(handle, &router->handles, handle_compare);
@@ -47,18 +51,18 @@ static inline void route_fill(const struct partdir_table *handle, const struct m
                               struct partdir_route *out)
 {
     const struct partition *partition =
-        placement.status == PARTDIR_OK ? table_partition(table, placement.partition) : NULL;
+        placement.status == PARTDIR_OK ? paged_at(table->partitions, placement.partition) : NULL;
     out->owner = partition ? &map_leader(map, partition)->owner : NULL;
     out->epoch = partition ? partition->epoch : 0;
     out->version = map ? map->mark.version : 0;
     out->partition = placement.partition;
+    out->stale = atomic_load_explicit(&handle->router->stale, memory_order_relaxed);
     out->status = placement.status;
     out->pinned = placement.pinned;
-    out->stale = atomic_load_explicit(&handle->router->stale, memory_order_relaxed);
 }
 
-enum partdir_status partdir_route(const struct partdir_table *table, const void *key, size_t key_len,
-                                  struct partdir_route *out)
+__attribute__((flatten, noinline)) static enum partdir_status
+route_any(const struct partdir_table *table, const void *key, size_t key_len, struct partdir_route *out)
 {
     const struct map *map;
     const struct table *current;
@@ -70,13 +74,63 @@ enum partdir_status partdir_route(const struct partdir_table *table, const void 
     return placement.status;
 }
 
-enum partdir_status partdir_route_batch(const struct partdir_table *table, const struct partdir_key *keys,
-                                        size_t count, struct partdir_route *out)
+static inline void express_write(const struct partdir_router *router, const struct map *map,
+                                 const struct express *express, struct slice key, struct partdir_route *out)
+{
+    out->version = map->mark.version;
+    out->status = PARTDIR_OK;
+    out->pinned = false;
+    out->stale = atomic_load_explicit(&router->stale, memory_order_relaxed);
+    uint32_t id = spans_hash_partition(express->spans, XXH3_64bits(key.data, key.len));
+    out->owner = express->routes[id].owner;
+    out->epoch = express->routes[id].epoch;
+    out->partition = id;
+}
+
+static inline enum partdir_status route_express(const struct partdir_table *table, const void *key,
+                                                size_t key_len, struct partdir_route *out)
+{
+    const struct map *map = cell_enter(&table->router->cell);
+    const struct express *express = map ? paged_get(map->express, table->id) : NULL;
+    if (__builtin_expect(!express, 0)) {
+        cell_leave();
+        return route_any(table, key, key_len, out);
+    }
+    express_write(table->router, map, express, slice_of(key, key_len), out);
+    cell_leave();
+    return PARTDIR_OK;
+}
+
+__attribute__((flatten, noinline)) static enum partdir_status
+route_other(const struct partdir_table *table, const void *key, size_t key_len, struct partdir_route *out)
+{
+    return key_len - 1 < PARTDIR_KEY_MAX ? route_express(table, key, key_len, out)
+                                         : route_any(table, key, key_len, out);
+}
+
+/* The same code twice: in this copy the compiler knows that nothing needs a call. */
+__attribute__((flatten)) enum partdir_status partdir_route(const struct partdir_table *table, const void *key,
+                                                           size_t key_len, struct partdir_route *out)
+{
+    if (!table->plain)
+        return route_any(table, key, key_len, out);
+    if (__builtin_expect(key_len - 1 < SHORT_KEY && cell_knows_thread(), 1))
+        return route_express(table, key, key_len, out);
+    return route_other(table, key, key_len, out);
+}
+
+__attribute__((flatten)) enum partdir_status partdir_route_batch(const struct partdir_table *table,
+                                                                 const struct partdir_key *keys, size_t count,
+                                                                 struct partdir_route *out)
 {
     const struct map *map;
     const struct table *current;
     const struct placement failure = {PARTDIR_NO_PARTITION, enter(table, &map, &current)};
-    for (size_t done = 0; done < count; done += PLACE_BATCH) {
+    const struct express *express = current ? paged_get(map->express, table->id) : NULL;
+    size_t done = 0;
+    for (; express && done < count && keys[done].len - 1 < PARTDIR_KEY_MAX; done++)
+        express_write(table->router, map, express, slice_of(keys[done].data, keys[done].len), &out[done]);
+    for (; done < count; done += PLACE_BATCH) {
         struct placement placements[PLACE_BATCH];
         size_t group = count - done < PLACE_BATCH ? count - done : PLACE_BATCH;
         if (current)

@@ -8,6 +8,7 @@
 
 #include "router/base/clock.h"
 #include "router/feed/cache.h"
+#include "router/feed/express.h"
 
 #define OPEN_TIMEOUT_MS 5000
 
@@ -101,6 +102,7 @@ static bool configure(struct partdir_router *router, const char *directories,
         router->cache_file ? cache_load(router->cache_file, router->roster, &router->cache_problem) : NULL;
     if (cached) {
         router->cached_version = cached->mark.version;
+        express_build(cached, NULL);
         cell_publish(&router->cell, cached);
     }
     return true;

@@ -14,6 +14,7 @@
 struct partdir_table {
     struct partdir_router *router;
     uint32_t id;
+    bool plain;
     enum key_type key_type;
     char name[NAME_MAX_LEN + 1];
 };

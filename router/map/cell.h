@@ -18,6 +18,12 @@ static inline const struct map *cell_enter(const struct cell *cell)
     return atomic_load_explicit(&cell->current, memory_order_acquire);
 }
 
+/* Until then, cell_enter() makes a call to register the thread. */
+static inline bool cell_knows_thread(void)
+{
+    return URCU_TLS(urcu_bp_reader);
+}
+
 static inline void cell_leave(void)
 {
     urcu_bp_read_unlock();

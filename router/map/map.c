@@ -7,6 +7,7 @@ static void map_release(void *block)
 {
     struct map *map = block;
     shared_unref(map->tables);
+    shared_unref(map->express);
     shared_unref(map->agents);
     shared_unref(map->names);
 }

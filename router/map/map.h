@@ -32,7 +32,8 @@ struct table_names {
 struct map {
     struct shared shared;
     struct mark mark;
-    struct paged *tables; /* by id */
+    struct paged *tables;  /* by id */
+    struct paged *express; /* by table id, in a router only; see express.h */
     struct agent_slots *agents;
     struct table_names *names;
     uint32_t next_table;

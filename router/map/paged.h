@@ -30,6 +30,12 @@ static inline const void *paged_get(const struct paged *array, uint32_t index)
     return page ? page->items[index % PAGE_ITEMS] : NULL;
 }
 
+/* For an item that is known to be there. */
+static inline const void *paged_at(const struct paged *array, uint32_t index)
+{
+    return array->pages[index / PAGE_ITEMS]->items[index % PAGE_ITEMS];
+}
+
 /* The item's place, in a page that no other version shares; NULL if memory ran out. */
 void **paged_slot(struct paged **array, uint32_t index);
 

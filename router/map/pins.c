@@ -1,64 +1,11 @@
 /* Reading pins. pins_update.c changes them. */
 #include "router/map/pins.h"
 
-static inline const uint8_t *number_read(const uint8_t *at, uint32_t *out)
-{
-    uint32_t number = *at++;
-    if (__builtin_expect(number >= 0x80, 0)) {
-        number &= 0x7f;
-        unsigned shift = 0;
-        do
-            number |= (uint32_t)(*at & 0x7f) << (shift += 7);
-        while (*at++ >= 0x80);
-    }
-    *out = number;
-    return at;
-}
-
-static inline const uint8_t *entry_read(const uint8_t *at, struct pin *out)
-{
-    uint32_t len, value;
-    at = number_read(at, &len);
-    out->key = slice_of(at, len);
-    at = number_read(at + len, &value);
-    out->partition = value - 1;
-    out->stamp = (uint16_t)(at[0] | at[1] << 8);
-    return at + 2;
-}
-
-static inline uint64_t word_at(const uint8_t *at)
-{
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    return word;
-}
-
-/* Keys of 8 to 16 bytes, which include every int and uuid, compare in two words without a call. */
-static inline bool same_key(const uint8_t *a, const uint8_t *b, size_t len)
-{
-    if (len - 8 > 8)
-        return memcmp(a, b, len) == 0;
-    return !((word_at(a) ^ word_at(b)) | (word_at(a + len - 8) ^ word_at(b + len - 8)));
-}
-
-bool pins_search(struct slice bucket, struct slice key, struct pin *out)
-{
-    for (size_t at = 0; at < bucket.len;) {
-        struct pin pin;
-        at = (size_t)(entry_read(bucket.data + at, &pin) - bucket.data);
-        if (pin.key.len == key.len && same_key(pin.key.data, key.data, key.len)) {
-            *out = pin;
-            return true;
-        }
-    }
-    return false;
-}
-
 bool pin_next(struct slice *entries, struct pin *out)
 {
     if (!entries->len)
         return false;
-    const uint8_t *next = entry_read(entries->data, out);
+    const uint8_t *next = pin_entry_read(entries->data, out);
     *entries = slice_of(next, entries->len - (size_t)(next - entries->data));
     return true;
 }

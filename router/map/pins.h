@@ -51,6 +51,16 @@ static inline struct pin_probe pins_probe(const struct pins *pins, uint64_t hash
     return (struct pin_probe){paged_get(pins->shards, cell / SHARD_BUCKETS), cell % SHARD_BUCKETS};
 }
 
+/* Asks for the place where the bucket would be in an average shard, so that the page walk for its entries
+ * overlaps the cache miss for its offset. */
+static inline void pins_prefetch_guess(const struct pins *pins, struct pin_probe probe, size_t key_len)
+{
+    uintptr_t guess = (uintptr_t)probe.shard + sizeof *probe.shard +
+                      (pins->count >> pins->shard_bits) * (key_len + 4) * probe.bucket / SHARD_BUCKETS;
+    if (probe.shard)
+        __builtin_prefetch((const void *)guess);
+}
+
 static inline struct slice pins_bucket(struct pin_probe probe)
 {
     if (!probe.shard)
@@ -59,7 +69,58 @@ static inline struct slice pins_bucket(struct pin_probe probe)
     return slice_of(probe.shard->entries + offset[0], offset[1] - offset[0]);
 }
 
-bool pins_search(struct slice bucket, struct slice key, struct pin *out);
+static inline const uint8_t *pin_number_read(const uint8_t *at, uint32_t *out)
+{
+    uint32_t number = *at++;
+    if (__builtin_expect(number >= 0x80, 0)) {
+        number &= 0x7f;
+        unsigned shift = 0;
+        do
+            number |= (uint32_t)(*at & 0x7f) << (shift += 7);
+        while (*at++ >= 0x80);
+    }
+    *out = number;
+    return at;
+}
+
+static inline const uint8_t *pin_entry_read(const uint8_t *at, struct pin *out)
+{
+    uint32_t len, value;
+    at = pin_number_read(at, &len);
+    out->key = slice_of(at, len);
+    at = pin_number_read(at + len, &value);
+    out->partition = value - 1;
+    out->stamp = (uint16_t)(at[0] | at[1] << 8);
+    return at + 2;
+}
+
+static inline uint64_t pin_word(const uint8_t *at)
+{
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return word;
+}
+
+/* Keys of 8 to 16 bytes, which include every int and uuid, compare in two words without a call. */
+static inline bool pin_key_equal(const uint8_t *a, const uint8_t *b, size_t len)
+{
+    if (len - 8 > 8)
+        return memcmp(a, b, len) == 0;
+    return !((pin_word(a) ^ pin_word(b)) | (pin_word(a + len - 8) ^ pin_word(b + len - 8)));
+}
+
+static inline bool pins_search(struct slice bucket, struct slice key, struct pin *out)
+{
+    for (const uint8_t *at = bucket.data, *end = bucket.len ? at + bucket.len : at; at != end;) {
+        struct pin pin;
+        at = pin_entry_read(at, &pin);
+        if (pin.key.len == key.len && pin_key_equal(pin.key.data, key.data, key.len)) {
+            *out = pin;
+            return true;
+        }
+    }
+    return false;
+}
 
 static inline bool pins_find(const struct pins *pins, struct slice key, struct pin *out)
 {

@@ -29,6 +29,8 @@ struct slice table_position(const struct table *table, struct slice stored, uint
 uint32_t table_scheme_partition(const struct table *table, struct slice stored)
 {
     const struct spans *spans = table->spans;
+    if (table_is_plain_hash(table))
+        return table_plain_partition(table, stored);
     if (!spans)
         return PARTDIR_NO_PARTITION;
     if (table->def.scheme == SCHEME_HASH)
@@ -37,37 +39,8 @@ uint32_t table_scheme_partition(const struct table *table, struct slice stored)
     return spans->at[modulo ? modulo_slot(table, stored) : spans_find(spans, stored)].partition;
 }
 
-static inline struct placement place(const struct table *table, struct slice stored, struct slice bucket)
-{
-    struct pin pin;
-    if (bucket.len && pins_search(bucket, stored, &pin))
-        return (struct placement){pin.partition, PARTDIR_OK, true, pin.stamp};
-    uint32_t partition = table_scheme_partition(table, stored);
-    return (struct placement){partition, partition == PARTDIR_NO_PARTITION ? PARTDIR_UNMAPPED : PARTDIR_OK};
-}
-
-static inline struct pin_probe probe(const struct table *table, struct slice stored)
-{
-    return table->pins.count ? pins_probe(&table->pins, pins_hash(&table->pins, stored))
-                             : (struct pin_probe){0};
-}
-
-struct placement table_place_stored(const struct table *table, struct slice stored)
-{
-    return place(table, stored, pins_bucket(probe(table, stored)));
-}
-
-static const struct placement bad_key = {PARTDIR_NO_PARTITION, PARTDIR_BAD_KEY};
-
-struct placement table_place(const struct table *table, struct slice text)
-{
-    struct key_room room;
-    struct slice stored;
-    return key_parse(table->def.key_type, text, &room, &stored) ? table_place_stored(table, stored) : bad_key;
-}
-
-void table_place_batch(const struct table *table, const struct partdir_key *keys, size_t count,
-                       struct placement *out)
+__attribute__((flatten)) void table_place_batch(const struct table *table, const struct partdir_key *keys,
+                                                size_t count, struct placement *out)
 {
     struct key_room rooms[PLACE_BATCH];
     struct slice stored[PLACE_BATCH], buckets[PLACE_BATCH];
@@ -78,7 +51,7 @@ void table_place_batch(const struct table *table, const struct partdir_key *keys
         __builtin_prefetch(keys[i].data);
     for (size_t i = 0; i < count; i++) {
         valid[i] = key_parse(table->def.key_type, slice_of(keys[i].data, keys[i].len), &rooms[i], &stored[i]);
-        probes[i] = valid[i] ? probe(table, stored[i]) : (struct pin_probe){0};
+        probes[i] = valid[i] ? table_probe(table, stored[i]) : (struct pin_probe){0};
         if (probes[i].shard)
             __builtin_prefetch(&probes[i].shard->offsets[probes[i].bucket]);
     }
@@ -90,5 +63,5 @@ void table_place_batch(const struct table *table, const struct partdir_key *keys
         }
     }
     for (size_t i = 0; i < count; i++)
-        out[i] = valid[i] ? place(table, stored[i], buckets[i]) : bad_key;
+        out[i] = valid[i] ? table_place_in(table, stored[i], buckets[i]) : PLACEMENT_BAD_KEY;
 }

@@ -55,10 +55,11 @@ struct table {
 };
 
 struct placement {
-    uint32_t partition; /* or PARTDIR_NO_PARTITION */
-    uint8_t status;     /* PARTDIR_OK, PARTDIR_UNMAPPED or PARTDIR_BAD_KEY */
-    bool pinned;
-    uint16_t stamp;
+    /* Bit fields, so that the compiler builds it in a register rather than through memory. */
+    uint32_t partition;  /* or PARTDIR_NO_PARTITION */
+    uint32_t status : 8; /* PARTDIR_OK, PARTDIR_UNMAPPED or PARTDIR_BAD_KEY */
+    uint32_t pinned : 8;
+    uint32_t stamp : 16;
 };
 
 static inline const struct partition *table_partition(const struct table *table, uint32_t id)
@@ -78,8 +79,51 @@ struct slice table_position(const struct table *table, struct slice stored, uint
 /* The partition that a stored key has when it has no pin; or PARTDIR_NO_PARTITION. */
 uint32_t table_scheme_partition(const struct table *table, struct slice stored);
 
-struct placement table_place_stored(const struct table *table, struct slice stored);
-struct placement table_place(const struct table *table, struct slice text);
+/* Tables of the default kind need no call to place a key. */
+static inline bool table_is_plain_hash(const struct table *table)
+{
+    return table->def.scheme == SCHEME_HASH && table->def.hash == HASH_XXH3 &&
+           table->def.key_type == KEY_STRING;
+}
+
+static inline uint32_t table_plain_partition(const struct table *table, struct slice key)
+{
+    return spans_hash_partition(table->spans, XXH3_64bits(key.data, key.len));
+}
+
+static inline struct pin_probe table_probe(const struct table *table, struct slice stored)
+{
+    return table->pins.count ? pins_probe(&table->pins, pins_hash(&table->pins, stored))
+                             : (struct pin_probe){0};
+}
+
+/* `bucket` is where the key's pin would be. */
+static inline struct placement table_place_in(const struct table *table, struct slice stored,
+                                              struct slice bucket)
+{
+    struct pin pin;
+    if (pins_search(bucket, stored, &pin))
+        return (struct placement){pin.partition, PARTDIR_OK, true, pin.stamp};
+    uint32_t partition = table_scheme_partition(table, stored);
+    return (struct placement){partition, partition == PARTDIR_NO_PARTITION ? PARTDIR_UNMAPPED : PARTDIR_OK};
+}
+
+static inline struct placement table_place_stored(const struct table *table, struct slice stored)
+{
+    struct pin_probe probe = table_probe(table, stored);
+    pins_prefetch_guess(&table->pins, probe, stored.len);
+    return table_place_in(table, stored, pins_bucket(probe));
+}
+
+#define PLACEMENT_BAD_KEY ((struct placement){PARTDIR_NO_PARTITION, PARTDIR_BAD_KEY})
+
+static inline struct placement table_place(const struct table *table, struct slice text)
+{
+    struct key_room room;
+    struct slice stored;
+    return key_parse(table->def.key_type, text, &room, &stored) ? table_place_stored(table, stored)
+                                                                : PLACEMENT_BAD_KEY;
+}
 
 #define PLACE_BATCH 32
 /* Places up to PLACE_BATCH keys. */

@@ -140,7 +140,7 @@ static void a_router_follows_only_its_own_history(void **state)
 
     assert_refused(&desk, take(&desk, desk.map, buf_slice(&old), &step), ERR_BEHIND, "older");
     assert_refused(&desk, take(&desk, desk.map, buf_slice(&desk.frame), &step), ERR_BEHIND, "older");
-    frame_put_beat(&beat, fork.map->mark, false);
+    frame_put_beat(&beat, fork.map->mark, false, 1);
     assert_refused(&desk, take(&desk, desk.map, buf_slice(&beat), &step), ERR_FOREIGN_MAP, "forked");
     assert_true(take(&desk, start, buf_slice(&beat), &step));
     assert_false(step.caught_up);
@@ -150,7 +150,7 @@ static void a_router_follows_only_its_own_history(void **state)
     assert_true(desk_key(&fork, decide_unpin, "h", "x", NULL));
     assert_refused(&desk, take(&desk, desk.map, buf_slice(&fork.frame), &step), ERR_FOREIGN_MAP, "forked");
     assert_refused(&desk, take(&desk, start, buf_slice(&fork.frame), &step), ERR_CORRUPT, "does not follow");
-    frame_put_beat(&beat, (struct mark){99, 100}, false);
+    frame_put_beat(&beat, (struct mark){99, 100}, false, 1);
     assert_refused(&desk, take(&desk, start, buf_slice(&beat), &step), ERR_FOREIGN_MAP, "cluster");
 }
 

@@ -16,7 +16,9 @@ static const struct scale full = {.repeats = 5,
                                   .served_keys = 20000,
                                   .new_keys = 32000,
                                   .changes = 15,
-                                  .partitions = 100000};
+                                  .partitions = 100000,
+                                  .moved_rows = 1000000,
+                                  .written_rows = 100000};
 static const struct scale quick = {.repeats = 3,
                                    .seconds = 0.3,
                                    .few_pins = 50000,
@@ -24,14 +26,16 @@ static const struct scale quick = {.repeats = 3,
                                    .served_keys = 2000,
                                    .new_keys = 4000,
                                    .changes = 5,
-                                   .partitions = 10000};
+                                   .partitions = 10000,
+                                   .moved_rows = 100000,
+                                   .written_rows = 10000};
 
 /* Rows that come from the same processes are measured together. */
 static const struct {
     const char *rows;
     void (*measure)(const struct scale *scale);
-} parts[] = {{"1", measure_routes},    {"2", measure_pins},    {"3,8", measure_starts},
-             {"4,5", measure_lookups}, {"6", measure_changes}, {"7", measure_writes}};
+} parts[] = {{"1", measure_routes},  {"2", measure_pins},   {"3,8", measure_starts}, {"4,5", measure_lookups},
+             {"6", measure_changes}, {"7", measure_writes}, {"9", measure_moves},    {"10", measure_stores}};
 
 /* Gives a bit for each part that has one of the rows, or 0 if a row is unknown. */
 static unsigned parts_choose(const char *rows)
@@ -71,7 +75,7 @@ int main(int argc, char **argv)
     g_autofree char *rows = NULL;
     gboolean shrink = false;
     const GOptionEntry flags[] = {
-        {"rows", 0, 0, G_OPTION_ARG_STRING, &rows, "Measure only these rows, from 1 to 8", "N[,N]"},
+        {"rows", 0, 0, G_OPTION_ARG_STRING, &rows, "Measure only these rows, from 1 to 10", "N[,N]"},
         {"quick", 0, 0, G_OPTION_ARG_NONE, &shrink, "Use small sizes, to check the benchmark itself"},
         {0}};
     g_autoptr(GOptionContext) options = g_option_context_new(NULL);

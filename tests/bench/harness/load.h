@@ -3,7 +3,7 @@
 #pragma once
 
 #include "directory/cli/dev/process.h"
-#include "tests/bench/harness/script.h"
+#include "tests/bench/harness/connection.h"
 
 #define LOAD_CLIENTS 64
 
@@ -14,8 +14,5 @@ void load_close(struct load *load);
 double load_run(struct load *load, const GArray *script, double seconds);
 /* Goes through the script once, on new connections. Gives the seconds that took. */
 double load_once(uint16_t port, unsigned connections, const GArray *script);
-/* Repeats the script's first request until a server that is starting gives the expected reply. */
+/* Repeats the script's first request until the server, which may be starting, gives the expected reply. */
 void load_await(uint16_t port, const GArray *script, struct process *server);
-
-/* A blocking socket connected to a loopback port, or -1. */
-int loopback_connect(uint16_t port);

@@ -1,5 +1,6 @@
 #include "tests/bench/harness/machine.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -42,14 +43,29 @@ double cpu_seconds(pid_t pid)
     return clock_seconds(clock);
 }
 
+static bool stays_idle(pid_t pid, double used_before)
+{
+    g_usleep(SETTLE_WINDOW_US);
+    return cpu_seconds(pid) - used_before < SETTLE_IDLE_SHARE * SETTLE_WINDOW_US / 1e6;
+}
+
 void cpu_settle(pid_t pid)
 {
+    for (int window = 0; window < SETTLE_WINDOWS_MAX; window++)
+        if (stays_idle(pid, cpu_seconds(pid)))
+            return;
+}
+
+void disk_settle(pid_t pid, const char *folder)
+{
+    int disk = open(folder, O_RDONLY | O_CLOEXEC);
     for (int window = 0; window < SETTLE_WINDOWS_MAX; window++) {
         double before = cpu_seconds(pid);
-        g_usleep(SETTLE_WINDOW_US);
-        if (cpu_seconds(pid) - before < SETTLE_IDLE_SHARE * SETTLE_WINDOW_US / 1e6)
-            return;
+        REQUIRE(syncfs(disk) == 0);
+        if (stays_idle(pid, before))
+            break;
     }
+    close(disk);
 }
 
 double resident_bytes(pid_t pid)

@@ -15,6 +15,8 @@ void core_pin(enum core core);
 double cpu_seconds(pid_t pid);
 /* Waits for a process to finish its background work, so that the next measurement does not pay for it. */
 void cpu_settle(pid_t pid);
+/* The same for one that writes to this folder: it may only be waiting for the disk. */
+void disk_settle(pid_t pid, const char *folder);
 
 double resident_bytes(pid_t pid);
 /* The processor and the number of cores. */

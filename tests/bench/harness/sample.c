@@ -1,5 +1,6 @@
 #include "tests/bench/harness/sample.h"
 
+#include <glib.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -26,4 +27,15 @@ struct sample_key sample_key(uint64_t number)
 uint32_t sample_partition(uint64_t number)
 {
     return scramble(scramble(number)) % SAMPLE_PARTITIONS;
+}
+
+char *sample_value(uint64_t number, size_t len)
+{
+    size_t count = len / sizeof(uint64_t) + 1;
+    g_autofree uint64_t *words = g_new(uint64_t, count);
+    for (size_t i = 0; i < count; i++)
+        words[i] = scramble(scramble(number) + i);
+    char *text = g_base64_encode((const guchar *)words, count * sizeof *words);
+    text[len] = '\0';
+    return text;
 }

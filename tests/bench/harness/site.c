@@ -4,15 +4,26 @@
 
 #include "tests/bench/harness/machine.h"
 
-struct site site_start(unsigned agents, const struct site *host)
+struct site site_launch(unsigned agents, const struct site *host, bool builtin)
 {
     struct site site = {.zookeeper = host ? NULL : ensemble_start(1, ENSEMBLE_DEFAULTS)};
     site.cluster = cluster_new(host ? host->zookeeper : site.zookeeper);
     site.directory = cluster_directory(site.cluster, NULL);
+    for (unsigned i = 1; i <= agents; i++)
+        cluster_launch(site.cluster, textf("a%u", i), builtin ? BUILTIN : NULL);
     for (unsigned i = 0; i < agents; i++)
-        cluster_launch(site.cluster, textf("a%u", i + 1), NULL);
-    for (unsigned i = 0; i < agents; i++)
-        instance_await_agent(site.directory, site.cluster->instances->pdata[i + 1], true);
+        instance_await_agent(site.directory, site_agent(&site, i), true);
+    return site;
+}
+
+struct instance *site_agent(const struct site *site, unsigned index)
+{
+    return site->cluster->instances->pdata[index + 1];
+}
+
+struct site site_start(unsigned agents, const struct site *host)
+{
+    struct site site = site_launch(agents, host, false);
     site_create(&site, SITE_TABLE);
     return site;
 }

@@ -19,6 +19,9 @@ struct site {
 /* With another site's ZooKeeper, which must outlast this site, or with its own if `host` is NULL.
  * The site has SITE_TABLE, empty. */
 struct site site_start(unsigned agents, const struct site *host);
+/* The same with no table, and with agents that store rows if `builtin`. */
+struct site site_launch(unsigned agents, const struct site *host, bool builtin);
+struct instance *site_agent(const struct site *site, unsigned index);
 void site_stop(struct site *site);
 /* Waits until ZooKeeper and the directory are idle. */
 void site_settle(const struct site *site);

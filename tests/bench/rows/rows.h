@@ -11,6 +11,8 @@ struct scale {
     size_t new_keys;     /* assigned in one repetition */
     unsigned changes;    /* timed in one repetition */
     unsigned partitions; /* of the wide table */
+    size_t moved_rows;
+    size_t written_rows; /* that row 10 cycles through */
 };
 
 void measure_routes(const struct scale *scale);
@@ -19,3 +21,5 @@ void measure_starts(const struct scale *scale);
 void measure_lookups(const struct scale *scale);
 void measure_changes(const struct scale *scale);
 void measure_writes(const struct scale *scale);
+void measure_moves(const struct scale *scale);
+void measure_stores(const struct scale *scale);

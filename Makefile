@@ -33,6 +33,7 @@ ROUTER  := $(call objects,$(filter-out router/examples/%,$(call sources,router))
 CORE    := $(ROUTER) $(call objects,$(filter-out %/main.c,$(call sources,common directory agent)))
 SUPPORT := $(call objects,$(call sources,tests/support))
 UNIT    := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+SIM     := $(BUILD)/tests/sim/test_moves
 CLUSTER := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/cluster/*.c))
 PROGRAMS := $(addprefix $(BUILD)/bin/,partdir partdir-directory partdir-agent)
 EXAMPLES := $(patsubst router/%.c,$(BUILD)/%,$(wildcard router/examples/*.c))
@@ -87,12 +88,16 @@ $(BUILD)/tests/unit/test_out_of_memory: WRAP := -Wl,--wrap=malloc,--wrap=calloc,
 $(UNIT) $(CLUSTER): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/support.a $(BUILD)/obj/core.a
 	$(link) $^ $(WRAP) -lcmocka $(DAEMON_LIBS)
 
-tests: all $(UNIT) $(CLUSTER)
+# Its own disk comes before core.a, and so takes the place of RocksDB.
+$(SIM): $(call objects,$(call sources,tests/sim)) $(BUILD)/obj/support.a $(BUILD)/obj/core.a
+	$(link) $^ -lcmocka $(DAEMON_LIBS)
+
+tests: all $(UNIT) $(SIM) $(CLUSTER)
 
 test:
 	@deploy/install-packages build run test
 	@$(MAKE) --no-print-directory -j$(JOBS) tests
-	@tests/run $(UNIT) $(CLUSTER)
+	@tests/run $(UNIT) $(SIM) $(CLUSTER)
 
 demo:
 	@deploy/install-packages build run demo

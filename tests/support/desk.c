@@ -25,16 +25,21 @@ void desk_close(struct desk *desk)
     buf_free(&desk->frame);
 }
 
-void desk_agent(struct desk *desk, const char *id, uint32_t weight)
+void desk_register(struct desk *desk, const struct agent *agent)
 {
-    g_hash_table_remove(desk->registered, id);
-    if (weight) {
+    g_hash_table_remove(desk->registered, agent->owner.id);
+    if (agent->weight) {
         AUTO_BUF encoded = {0};
-        agent_put(&encoded, &(struct agent){{id, "127.0.0.1:1", .live = true}, STORE_NONE, weight});
-        const struct agent *agent = roster_intern(desk->roster, buf_slice(&encoded), &desk->error);
+        agent_put(&encoded, agent);
+        agent = roster_intern(desk->roster, buf_slice(&encoded), &desk->error);
         g_hash_table_insert(desk->registered, (void *)agent->owner.id, (void *)agent);
     }
     assert_true(desk_commit(desk, (struct command){decide_membership}, NULL));
+}
+
+void desk_agent(struct desk *desk, const char *id, uint32_t weight)
+{
+    desk_register(desk, &(struct agent){{id, "127.0.0.1:1", .live = true}, STORE_NONE, weight});
 }
 
 bool desk_commit(struct desk *desk, struct command command, const struct buf *change)
@@ -48,6 +53,7 @@ bool desk_commit(struct desk *desk, struct command command, const struct buf *ch
     desk->outcome = (struct outcome){0};
     desk->frame.len = 0;
     command.actor = "test";
+    command.rate = desk->rate;
 
     draft.moves_max = 2;
     draft.prepared = change ? buf_slice(change) : (struct slice){0};

@@ -18,6 +18,7 @@ struct desk {
     GHashTable *registered;
     GRand *random;
     int64_t wall_ms;
+    uint64_t rate;
 
     /* Of the last command. */
     struct outcome outcome;
@@ -30,6 +31,7 @@ void desk_open(struct desk *desk, unsigned agents);
 void desk_close(struct desk *desk);
 #define AUTO_DESK __attribute__((cleanup(desk_close))) struct desk
 
+void desk_register(struct desk *desk, const struct agent *agent);
 /* Registers an agent, or with weight 0 ends its session. */
 void desk_agent(struct desk *desk, const char *id, uint32_t weight);
 

@@ -47,8 +47,7 @@ static bool identity_read(struct slice value, struct identity *out, struct error
 
 bool identity_load(struct storage *storage, const char *agent, struct identity *out, struct error *error)
 {
-    /* The clock starts from the time, so that a replaced disk does not hand out old versions again. */
-    *out = (struct identity){.disk = random_id() | 1, .clock = (uint64_t)g_get_real_time()};
+    *out = (struct identity){.disk = random_id() | 1};
     g_strlcpy(out->agent, agent, sizeof out->agent);
     AUTO_BUF bytes = {0};
     enum storage_result result = storage_get(storage, IDENTITY_KEY, true, &bytes, error);

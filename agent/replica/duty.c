@@ -167,11 +167,11 @@ static void duty_begin(struct replica *replica, const struct table *table, const
     replica->host->work(replica->host, &plan->task);
 }
 
-void duty_end(struct duty *duty)
+static void duty_end(struct duty *duty)
 {
     duty->ended = true;
     for (size_t i = 0; i < duty->outflows->len; i++)
-        outflow_settle(duty->outflows->pdata[i]);
+        outflow_end(duty->outflows->pdata[i]);
     purge_add(duty->replica, duty);
     duty_unref(duty);
 }

@@ -121,7 +121,7 @@ void outflow_settle(struct outflow *outflow)
             outflow->flying && outflow->flying->sending && outflow->flying->number == waiting->number;
         bool writing = waiting->job->request->writing;
         /* The keys stay here, where the write is on disk. */
-        if (duty->ended ? is_still_ours(outflow) : outflow->stage == OUT_BROKEN && !duty->promised)
+        if (duty->ended ? outflow->stayed : outflow->stage == OUT_BROKEN && !duty->promised)
             continue;
         if (duty->ended ? in_flight : duty->replica->now_ms < waiting->job->deadline_ms)
             return;
@@ -133,6 +133,13 @@ void outflow_settle(struct outflow *outflow)
                            &(struct error){writing ? ERR_OUTCOME_UNKNOWN : ERR_UNAVAILABLE,
                                            "the key is being moved, and its new agent did not answer"});
     }
+}
+
+/* Decided now: by the time a message in flight is answered, the keys may have left and come back. */
+void outflow_end(struct outflow *outflow)
+{
+    outflow->stayed = outflow->unconfirmed.length && is_still_ours(outflow);
+    outflow_settle(outflow);
 }
 
 static void compare(struct outflow *outflow)

@@ -74,6 +74,7 @@ struct outflow {
     uint64_t joined_at;
     uint64_t doubtful; /* a message that the target may or may not have applied */
     GQueue unconfirmed;
+    bool stayed; /* the attempt ended without a switch */
     struct digest ours;
     struct digest theirs;
     int64_t send_ms;
@@ -117,7 +118,7 @@ struct duty {
 struct duty *duty_find(const struct replica *replica, uint32_t table, uint32_t transfer);
 void duties_follow_map(struct replica *replica);
 void duty_tend(struct duty *duty);
-void duty_end(struct duty *duty);
+
 struct duty *duty_ref(struct duty *duty);
 void duty_unref(struct duty *duty);
 /* Gives up the attempt; with `hopeless`, the operation. */
@@ -136,6 +137,7 @@ void outflow_take(struct outflow *outflow, struct row_job *job, struct row_group
 void outflow_tend(struct outflow *outflow);
 /* Answers the unconfirmed groups as far as their fate is known. */
 void outflow_settle(struct outflow *outflow);
+void outflow_end(struct outflow *outflow);
 void outflow_free(void *outflow);
 
 /* inflow.c: false if the parcel has to wait. */

@@ -17,7 +17,7 @@ static const char *const definitions[] = {
     "{'scheme':'modulo','partitions':4,'replicas':1}",
 };
 
-static uint32_t seeds = 40, first_seed;
+static uint32_t seeds = 200, first_seed;
 
 struct row {
     uint64_t version; /* 0 if it is not there */

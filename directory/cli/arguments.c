@@ -8,7 +8,7 @@ static gboolean on_option(const char *spelling, const char *value, void *context
     (void)problem;
     struct arguments *args = context;
     for (size_t i = 0; i < OPT_COUNT; i++) {
-        if (!g_str_equal(spelling + strlen("--"), cli_option_specs[i].name))
+        if (!(args->accepted >> i & 1) || !g_str_equal(spelling + strlen("--"), cli_option_specs[i].name))
             continue;
         if (!args->given[i])
             args->given[i] = g_ptr_array_new_with_free_func(g_free);
@@ -19,6 +19,7 @@ static gboolean on_option(const char *spelling, const char *value, void *context
 
 static GOptionContext *parser_new(struct arguments *args, const struct cli_syntax *syntax)
 {
+    args->accepted = syntax->options;
     GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, args, NULL);
     for (size_t i = 0; i < OPT_COUNT; i++) {
         const struct cli_option_spec *spec = &cli_option_specs[i];
@@ -50,12 +51,16 @@ bool arguments_parse_leading(struct arguments *args, const struct cli_syntax *sy
     return parser_run(parser, argc, argv, error);
 }
 
-static bool word_add(struct arguments *args, const char *text, struct error *error)
+static bool word_add(struct arguments *args, const struct cli_syntax *syntax, const char *text,
+                     struct error *error)
 {
     struct slice word = slice_text(text);
-    if (!word.len)
+    bool value = syntax->ends_with_value && args->word_count + 1 == syntax->max_words;
+    if (g_str_equal(text, "-") && !args->separated)
+        args->dash = args->word_count;
+    if (!word.len && !value)
         return error_set(error, ERR_BAD_REQUEST, "argument %zu is empty", args->word_count + 1);
-    if (args->word_count && args->given[OPT_ENCODED]) {
+    if (args->word_count && !value && args->given[OPT_ENCODED]) {
         AUTO_BUF key = {0};
         if (!arguments_key(args, word, &key, error))
             return false;
@@ -84,7 +89,7 @@ bool arguments_parse(struct arguments *args, const struct cli_syntax *syntax, in
         else if (!args->separated && text[0] == '-' && text[1] && !g_ascii_isdigit(text[1]))
             return error_set(error, ERR_BAD_REQUEST, "unknown option %s; see `partdir %s --help`",
                              quote(slice_text(text)).text, syntax->name);
-        else if (!word_add(args, text, error))
+        else if (!word_add(args, syntax, text, error))
             return false;
     }
     if (args->word_count < syntax->min_words || args->word_count > syntax->max_words)
@@ -110,6 +115,29 @@ const char *arguments_option(const struct arguments *args, enum cli_option optio
 const char *arguments_word(const struct arguments *args, size_t index)
 {
     return index < args->word_count ? (const char *)args->words[index].data : NULL;
+}
+
+bool arguments_is_dash(const struct arguments *args, size_t index)
+{
+    return args->dash && args->dash == index;
+}
+
+bool arguments_rate(const char *text, uint64_t *out, struct error *error)
+{
+    static const char units[] = "kmg";
+    if (!g_regex_match_simple("^\\d{1,13}(\\.\\d+)?([kmg]i?)?b?(/s)?$", text, G_REGEX_CASELESS | G_REGEX_RAW,
+                              0))
+        return error_set(error, ERR_BAD_REQUEST, "--rate takes bytes a second, such as 500K or 20M, not %s",
+                         quote(slice_text(text)).text);
+    char *suffix;
+    double number = g_ascii_strtod(text, &suffix);
+    const char *unit = *suffix ? strchr(units, g_ascii_tolower(*suffix)) : NULL;
+    number *= unit ? 1 << 10 * (unit - units + 1) : 1;
+    /* Rounded down to 0, it would mean no limit. */
+    if ((number > 0 && number < 1) || number > (double)(UINT64_C(1) << 40))
+        return error_set(error, ERR_BAD_REQUEST, "--rate must be from 1 to 1024G, or 0 for no limit");
+    *out = (uint64_t)number;
+    return true;
 }
 
 bool arguments_key(const struct arguments *args, struct slice text, struct buf *key, struct error *error)

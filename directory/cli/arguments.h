@@ -5,7 +5,8 @@
 
 #include "router/base/error.h"
 
-/* id, name, value (NULL for a switch), the query parameter that it becomes, help */
+/* id, name, value (NULL for a switch), the query parameter that it becomes, help.
+ * Options may share a name if no command takes both. */
 #define CLI_OPTIONS(X)                                                                                       \
     X(SCHEME, "scheme", "NAME", NULL, "hash, modulo, range, list or directory")                              \
     X(PARTITIONS, "partitions", "N", NULL, "How many partitions it starts with")                             \
@@ -22,6 +23,19 @@
     X(PARTITION, "partition", "P", NULL, "With a key, the partition it goes to; without, the one to move")   \
     X(AT, "at", "KEY", NULL, "The first key of the upper part (default: the middle)")                        \
     X(WITH, "with", "Q", NULL, "The other partition, in place of the third argument")                        \
+    X(FROM, "from", "KEY", NULL, "The first key of a range to move (default: the lowest)")                   \
+    X(UNTIL, "until", "KEY", NULL, "The key that the range stops before (default: none)")                    \
+    X(ROW, "row", "NAME", NULL, "Which of the key's rows (default: the one with no name)")                   \
+    X(FILE, "file", "FILE", NULL, "Take the value from this file")                                           \
+    X(IF_VERSION, "if-version", "VERSION", NULL, "Only if the row is at this version")                       \
+    X(IF_ABSENT, "if-absent", NULL, NULL, "Only if there is no such row")                                    \
+    X(REQUEST_ID, "request-id", "ID", NULL, "A write that is repeated with this id is applied once")         \
+    X(FROM_ROW, "from", "ROW", "from", "Start at this row")                                                  \
+    X(TO_ROW, "to", "ROW", "to", "Stop before this row")                                                     \
+    X(ROW_LIMIT, "limit", "N", NULL, "At most this many (default: all)")                                     \
+    X(KEY_FIELD, "key", "FIELD", NULL, "The field or column that holds the key")                             \
+    X(ROW_FIELD, "row", "FIELD", NULL, "The one that names the row, if a key has several")                   \
+    X(LOAD_FORMAT, "format", "FORMAT", NULL, "csv, json or jsonl, if the file's start misleads")             \
     X(FORMAT, "format", "FORMAT", "format", "csv or jsonl")                                                  \
     X(KEY_COLUMN, "key-column", "NAME", "key_column", "The header of the keys, if it is not \"key\"")        \
     X(TARGET_COLUMN, "target-column", "NAME", "target_column", "The header of the partitions or agents")     \
@@ -38,9 +52,11 @@
     X(IF_UNMAPPED, "if-unmapped", NULL, NULL, "Only if the key is unmapped")                                 \
     X(DRY_RUN, "dry-run", NULL, "dry_run", "Show what would happen, and change nothing")                     \
     X(NO_WAIT, "no-wait", NULL, "wait", "Give the operation's id without waiting for its end")               \
+    X(RATE, "rate", "BYTES", "rate", "Copy at most this much a second, such as 500K or 20M")                 \
     X(YES, "yes", NULL, NULL, "Do not ask")                                                                  \
     X(ENCODED, "encoded", NULL, NULL, "Keys are percent-encoded, as in a%00b")                               \
     X(AGENTS, "agents", "N", NULL, "How many agents to run (3)")                                             \
+    X(DEV_STORE, "store", "KIND", NULL, "builtin (the default), or none for agents without rows")            \
     X(DATA, "data", "DIR", NULL, "Where data and logs are kept (~/.local/share/partdir/dev)")                \
     X(PORT, "port", "P", NULL, "The directory's port (7600); 0 picks a free one")                            \
     X(DIRECTORY, "directory", "URL[,URL]", NULL, "The cluster ($PARTDIR_DIRECTORY, or 127.0.0.1:7600)")      \
@@ -50,6 +66,7 @@
 #define CLI_OPTION_ID(id, name, value, query, help) OPT_##id,
 enum cli_option { CLI_OPTIONS(CLI_OPTION_ID) OPT_COUNT };
 
+G_STATIC_ASSERT(OPT_COUNT <= 64);
 #define TAKES(id) (UINT64_C(1) << OPT_##id)
 
 struct cli_option_spec {
@@ -68,6 +85,7 @@ struct cli_syntax {
     unsigned min_words, max_words;
     uint64_t options; /* TAKES() of each */
     const char *details;
+    bool ends_with_value; /* the last possible word may be empty, and is never decoded */
 };
 
 /* Starts as {0}. */
@@ -76,7 +94,9 @@ struct arguments {
     struct slice *words;         /* each ends with a NUL beyond its length */
     size_t word_count;
     bool separated; /* "--" came before a word that starts with a dash */
+    size_t dash;    /* the place of the last word that was typed as "-", or 0 */
     GPtrArray *decoded;
+    uint64_t accepted; /* the options of the syntax being parsed */
 };
 
 /* Takes the options before the first word, and leaves that word and the rest in argv[1] onwards.
@@ -95,6 +115,12 @@ const char *arguments_option(const struct arguments *args, enum cli_option optio
 
 /* The text of a word, or NULL past the last. */
 const char *arguments_word(const struct arguments *args, size_t index);
+
+/* Whether a word stands for standard input. After "--" a dash is itself. */
+bool arguments_is_dash(const struct arguments *args, size_t index);
+
+/* Reads bytes a second, such as 4096, 500K or 1.5MiB/s. K, M and G are powers of 1,024. */
+bool arguments_rate(const char *text, uint64_t *out, struct error *error);
 
 /* Appends the key that `text` stands for: itself, or with --encoded what it decodes to. */
 bool arguments_key(const struct arguments *args, struct slice text, struct buf *key, struct error *error);

@@ -1,16 +1,27 @@
 #include "directory/cli/cli.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 static bool query_add(const struct arguments *args, enum cli_option option, struct call *call,
                       struct error *error)
 {
     const char *name = cli_option_specs[option].query, *value = arguments_option(args, option);
     if (!name || !value)
         return true;
-    struct slice bytes = slice_text(option == OPT_NO_WAIT ? "false" : value);
-    AUTO_BUF key = {0};
-    if (option == OPT_KEY && !arguments_key(args, bytes, &key, error))
-        return false;
-    call_add_query(call, name, option == OPT_KEY ? buf_slice(&key) : bytes);
+    AUTO_BUF bytes = {0};
+    if (option == OPT_KEY || option == OPT_FROM_ROW || option == OPT_TO_ROW) {
+        if (!arguments_key(args, slice_text(value), &bytes, error))
+            return false;
+    } else if (option == OPT_RATE) {
+        uint64_t rate;
+        if (!arguments_rate(value, &rate, error))
+            return false;
+        buf_add_decimal(&bytes, rate);
+    } else {
+        buf_add_text(&bytes, option == OPT_NO_WAIT ? "false" : value);
+    }
+    call_add_query(call, name, slice_of(buf_text(&bytes), bytes.len));
     return true;
 }
 
@@ -71,6 +82,21 @@ void cli_say(const struct cli *cli, const char *sentence, const json_t *reply)
         print_sentence(sentence, reply);
 }
 
+bool cli_confirm(const struct cli *cli, const char *warning, const char *verb, struct error *error)
+{
+    if (cli->args.given[OPT_YES])
+        return true;
+    if (!isatty(STDIN_FILENO))
+        return error_set(error, ERR_CONFLICT, "%s; pass --yes to %s it anyway", warning, verb);
+    print_note("%s", warning);
+    fprintf(stderr, "%c%s it? [y/N] ", g_ascii_toupper(*verb), verb + 1);
+    char answer[16] = "";
+    if (fgets(answer, sizeof answer, stdin))
+        g_strstrip(answer);
+    return g_ascii_strcasecmp(answer, "y") == 0 || g_ascii_strcasecmp(answer, "yes") == 0 ||
+           error_set(error, ERR_CONFLICT, "nothing was changed");
+}
+
 bool cli_run_plain(struct cli *cli, struct error *error)
 {
     const struct cli_command *command = cli->command;
@@ -90,6 +116,8 @@ int cli_exit_code(enum error_code code)
     case ERR_UNMAPPED:
         return 3;
     case ERR_UNAVAILABLE:
+    case ERR_OVERLOADED:
+    case ERR_BEHIND:
         return 4;
     case ERR_OUTCOME_UNKNOWN:
         return 5;

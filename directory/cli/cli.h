@@ -43,6 +43,9 @@ json_t *cli_get(struct cli *cli, const char *path, struct error *error);
 /* Prints the reply as JSON, or else the sentence. */
 void cli_say(const struct cli *cli, const char *sentence, const json_t *reply);
 
+/* True with --yes, or if the user agrees on a terminal to `verb` it in spite of the warning. */
+bool cli_confirm(const struct cli *cli, const char *warning, const char *verb, struct error *error);
+
 /* Runs a command from its row alone. */
 bool cli_run_plain(struct cli *cli, struct error *error);
 

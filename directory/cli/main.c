@@ -10,7 +10,7 @@
 
 static char *overview_new(void)
 {
-    GString *text = g_string_new("Finds and moves the owners of keys.\n\nCommands:");
+    GString *text = g_string_new("Stores rows, and finds and moves the owners of keys.\n\nCommands:");
     for (const struct cli_command *command = cli_commands; command->run; command++)
         g_string_append_printf(text, "\n  %-12s%s", command->syntax.name, command->syntax.summary);
     return g_string_free(text, false);
@@ -34,7 +34,7 @@ static bool command_line_read(struct cli *cli, int argc, char **argv, struct err
         .options = EVERYWHERE,
         .details = "`partdir COMMAND --help` describes a command. The token comes from $PARTDIR_TOKEN.\n\n"
                    "Exit codes: 0 done, 1 refused or failed, 2 bad input, 3 a key is unmapped,\n"
-                   "4 no directory can serve, 5 outcome unknown, 6 a condition did not hold."};
+                   "4 the cluster cannot serve, 5 outcome unknown, 6 a condition did not hold."};
     g_set_prgname("partdir");
     if (!arguments_parse_leading(&cli->args, &syntax, &argc, argv, error))
         return false;
@@ -87,7 +87,8 @@ static void error_print(const struct cli *cli, const struct error *error)
     print_note("%s", error->message);
     if (error->code == ERR_UNAUTHORIZED)
         print_note("the token is taken from PARTDIR_TOKEN");
-    if (error->code == ERR_UNAVAILABLE && g_str_equal(directories_named(&cli->args), DEFAULT_DIRECTORY))
+    if (error->code == ERR_UNAVAILABLE && !cli->directories.reached &&
+        g_str_equal(directories_named(&cli->args), DEFAULT_DIRECTORY))
         print_note("start a local cluster with `partdir dev`, or name one with --directory");
 }
 

@@ -63,6 +63,15 @@ bool lines_next(struct lines *lines, struct slice *line, struct error *error)
                      quote(lines_trim(*line)).text);
 }
 
+void lines_pass(struct lines *lines, size_t len)
+{
+    struct slice text = lines->rest;
+    for (size_t i = 0; i < len; i++)
+        lines->number +=
+            text.data[i] == '\n' || (text.data[i] == '\r' && (i + 1 == text.len || text.data[i + 1] != '\n'));
+    take(lines, len);
+}
+
 struct slice lines_trim(struct slice text)
 {
     while (text.len && g_ascii_isspace(text.data[0]))

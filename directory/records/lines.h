@@ -20,5 +20,8 @@ void lines_skip_bom(struct lines *lines);
 /* Reads a line with its LF, CRLF or CR; `rest` must not be empty. Fails if it is too long or not UTF-8. */
 bool lines_next(struct lines *lines, struct slice *line, struct error *error);
 
+/* Passes over bytes, unchecked, and counts the lines that end in them. */
+void lines_pass(struct lines *lines, size_t len);
+
 /* The text without the ASCII white space around it. */
 struct slice lines_trim(struct slice text);

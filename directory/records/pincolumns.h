@@ -1,6 +1,7 @@
 /* Which of a CSV header's columns, or a JSON object's fields, hold the key and the target. */
 #pragma once
 
+#include "directory/records/names.h"
 #include "directory/records/pinfile.h"
 
 /* Starts as {.options = ...}; then add each name in order. */
@@ -26,14 +27,9 @@ static inline bool pincolumns_found(const struct pincolumns *columns)
 /* Fails if more than one name matched for either. `noun` is "column" or "field". */
 bool pincolumns_check_unique(const struct pincolumns *columns, const char *noun, struct error *error);
 
-/* Adds a name to the list for pincolumns_missing(), which stays short enough for a message. */
-void pincolumns_list(struct buf *list, struct slice name);
 /* Says what is missing, what was found and which options choose other names. Always false. */
 bool pincolumns_missing(const struct pincolumns *columns, const char *noun, struct buf *list,
                         struct error *error);
 
 const char *pincolumns_key_name(const struct pinfile_options *options);
 const char *pincolumns_target_name(const struct pinfile_options *options, enum pinfile_target kind);
-
-/* Compares names, ignoring letter case and padding. Never allocates. */
-bool pincolumns_same_name(struct slice name, const char *wanted);

@@ -25,7 +25,7 @@ static bool check_header(const struct csvfile_row *header, const struct pincolum
                error_prefix(error, "line %zu", header->line);
     AUTO_BUF found = {0};
     for (size_t i = 0; i < header->count; i++)
-        pincolumns_list(&found, header->cells[i].text);
+        names_list(&found, header->cells[i].text);
     pincolumns_missing(columns, "column", &found, error);
     return error_set(error, ERR_BAD_FILE, "line %zu: the header has %s", MAX(header->line, 1),
                      error->message);
@@ -62,9 +62,8 @@ static bool check_title(const struct csvfile_row *title, const struct pincolumns
 static bool repeats_header(struct csvfile_cell key, struct csvfile_cell target,
                            const struct pincolumns *columns)
 {
-    return pincolumns_same_name(target.text, pincolumns_target_name(columns->options, columns->kind)) &&
-           pincolumns_same_name(key.text, pincolumns_key_name(columns->options)) &&
-           key.quoted == target.quoted;
+    return names_same(target.text, pincolumns_target_name(columns->options, columns->kind)) &&
+           names_same(key.text, pincolumns_key_name(columns->options)) && key.quoted == target.quoted;
 }
 
 static bool check_filled(struct csvfile_cell key, struct csvfile_cell target,
@@ -95,8 +94,7 @@ static bool check_not_total(struct csvfile_cell key, struct slice target, struct
             return true;
         number = number * 10 + (target.data[i] - '0');
     }
-    if (number && number == total->sum && total->terms > 1 && !key.quoted &&
-        pincolumns_same_name(key.text, "total"))
+    if (number && number == total->sum && total->terms > 1 && !key.quoted && names_same(key.text, "total"))
         return error_set(
             error, ERR_BAD_FILE,
             "this is the total of the rows above; remove it, or put the key in quotes if it is a pin");
@@ -145,8 +143,7 @@ void pincsv_write_header(struct buf *out, enum pinfile_target kind)
 /* Left bare, these could read back as a repeated header or a total. */
 static bool is_row_label(struct slice key)
 {
-    return (key.len == 3 && pincolumns_same_name(key, "key")) ||
-           (key.len == 5 && pincolumns_same_name(key, "total"));
+    return (key.len == 3 && names_same(key, "key")) || (key.len == 5 && names_same(key, "total"));
 }
 
 void pincsv_write_row(struct buf *out, enum key_type type, struct slice key, struct slice target)

@@ -1,5 +1,6 @@
 #include "directory/records/pinfile.h"
 
+#include "directory/records/jsontext.h"
 #include "directory/records/pincolumns.h"
 #include "directory/records/pincsv.h"
 #include "directory/records/pinjsonl.h"
@@ -21,7 +22,7 @@ bool pinfile_read(struct slice file, const struct pinfile_options *options, pinf
                   void *context, struct error *error)
 {
     struct slice key_name = slice_text(pincolumns_key_name(options));
-    if (options->target_column && pincolumns_same_name(key_name, options->target_column))
+    if (options->target_column && names_same(key_name, options->target_column))
         return error_set(error, ERR_BAD_FILE, "column %s cannot be both the key and the target",
                          quote(key_name).text);
     struct lines lines;
@@ -31,7 +32,7 @@ bool pinfile_read(struct slice file, const struct pinfile_options *options, pinf
         return error_set(error, ERR_BAD_FILE, "the file has no rows");
 
     bool jsonl =
-        options->format == PINFILE_DETECT ? pinjsonl_detect(lines.rest) : options->format == PINFILE_JSONL;
+        options->format == PINFILE_DETECT ? jsontext_detect(lines.rest) : options->format == PINFILE_JSONL;
     struct visitor visitor = {visit, context};
     if (!(jsonl ? pinjsonl_read : pincsv_read)(lines, options, note_visit, &visitor, error))
         return false;

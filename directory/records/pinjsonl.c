@@ -1,23 +1,8 @@
 #include "directory/records/pinjsonl.h"
 
 #include "common/json/json.h"
+#include "directory/records/jsontext.h"
 #include "directory/records/pincolumns.h"
-
-/* Not just any bracket: a CSV file's title may be "[draft]". */
-static bool opens_array(struct slice text)
-{
-    text = lines_trim(text);
-    if (!text.len || text.data[0] != '[')
-        return false;
-    text = lines_trim(slice_of(text.data + 1, text.len - 1));
-    return !text.len || strchr("{[\"]", text.data[0]);
-}
-
-bool pinjsonl_detect(struct slice text)
-{
-    text = lines_trim(text);
-    return (text.len && text.data[0] == '{') || opens_array(text);
-}
 
 static json_t *parse_object(struct slice line, struct error *error)
 {
@@ -67,7 +52,7 @@ static bool find_fields(json_t *object, const struct pinfile_options *options, s
     AUTO_BUF found = {0};
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
         if (!json_is_null(json_object_iter_value(at)))
-            pincolumns_list(&found, slice_text(json_object_iter_key(at)));
+            names_list(&found, slice_text(json_object_iter_key(at)));
     return pincolumns_missing(&columns, "field", &found, error);
 }
 
@@ -105,7 +90,7 @@ static bool read_key(json_t *value, struct buf *scratch, struct slice *key, stru
 bool pinjsonl_read(struct lines lines, const struct pinfile_options *options, pinfile_visit *visit,
                    void *context, struct error *error)
 {
-    if (opens_array(lines.rest))
+    if (jsontext_opens_array(lines.rest))
         return error_set(error, ERR_BAD_FILE,
                          "the file is a JSON array, but JSON Lines has one object on each line; convert it "
                          "with jq -c '.[]'");

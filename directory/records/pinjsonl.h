@@ -4,9 +4,6 @@
 #include "directory/records/lines.h"
 #include "directory/records/pinfile.h"
 
-/* Whether the text opens as JSON of any shape, so that a wrong shape gets advice about JSON. */
-bool pinjsonl_detect(struct slice text);
-
 /* As pinfile_read(), but a file without rows is no error. */
 bool pinjsonl_read(struct lines lines, const struct pinfile_options *options, pinfile_visit *visit,
                    void *context, struct error *error);

@@ -6,12 +6,6 @@
 #include "tests/support/program.h"
 #include "tests/support/tables.h"
 
-#define OK(...) program_run(scene, 0, __VA_ARGS__)
-#define JSON(...) program_json(scene, OK(__VA_ARGS__))
-#define REFUSED(code, cause, ...) program_refused(scene, code, cause, __VA_ARGS__)
-/* Runs a command on a terminal, whose two outputs arrive as one. */
-#define ON_TERMINAL(command) "script -qec '" command "' /dev/null"
-
 static struct scene *scene_with_tenants(void **state, size_t agents)
 {
     struct scene *scene = scene_start(state, agents);
@@ -233,8 +227,6 @@ static void test_change_with_unknown_outcome_is_not_resent(void **state)
     REQUIRE_SHAPE(rest_ok(scene->api, "GET /v1/tables/h"), "{'partitions':3}");
 }
 
-/* No operation on a `none` store lasts the 30 s that end in a 202, so a script stands in for the directory.
- */
 static enum MHD_Result on_scripted_request(void *script, struct MHD_Connection *connection,
                                            const char *url G_GNUC_UNUSED, const char *method G_GNUC_UNUSED,
                                            const char *version G_GNUC_UNUSED, const char *body G_GNUC_UNUSED,
@@ -252,27 +244,52 @@ static enum MHD_Result on_scripted_request(void *script, struct MHD_Connection *
     return result;
 }
 
+/* For answers that a real directory gives only after a long wait or under overload. Gives its address. */
+static const char *scripted_directory(struct scene *scene, const char **script)
+{
+    const char ***next = scene_defer(scene, g_free, g_memdup2(&script, sizeof script));
+    struct sockaddr_in loopback = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct MHD_Daemon *server =
+        MHD_start_daemon(MHD_USE_INTERNAL_POLLING_THREAD, 0, NULL, NULL, on_scripted_request, next,
+                         MHD_OPTION_SOCK_ADDR, &loopback, MHD_OPTION_END);
+    REQUIRE(server);
+    scene_defer(scene, (GDestroyNotify)MHD_stop_daemon, server);
+    return textf("127.0.0.1:%u", MHD_get_daemon_info(server, MHD_DAEMON_INFO_BIND_PORT)->port);
+}
+
+static void test_load_backs_off_and_stops_at_a_full_disk(void **state)
+{
+    static const char *script[] = {
+        "200 {'store':'builtin'}",
+        "503 {'error':{'code':'overloaded','message':'busy'}}",
+        "207 {'results':[{'version':1},{'error':{'code':'overloaded','message':'busy'}}]}",
+        "207 {'results':[{'error':{'code':'overloaded','message':'busy'}},{'version':2}]}",
+        "200 {'store':'builtin'}",
+        "207 {'results':[{'version':1},{'error':{'code':'disk_full','message':'a2 is full'}}]}",
+        NULL};
+    struct scene *scene = scene_empty(state);
+    const char *load = textf("printf 'id\\na\\nb' | partdir load t - --key id --directory %s",
+                             scripted_directory(scene, script));
+    assert_string_equal(OK("%s", load), "Rows written to t: 2.\n");
+    REFUSED(1, "line 3: a2 is full\npartdir: 1 of 2 rows were written, 1 failed", "%s", load);
+}
+
 static void test_long_operation_is_followed_to_its_end(void **state)
 {
     static const char *script[] = {
+        "200 {'store':'none'}",
         "202 {'operation':9}",
         "200 {'state':'running','steps_done':1,'steps_total':2}",
         "200 {'id':9,'kind':'unpin','state':'done','version':44}",
+        "404 {'error':{'code':'unmapped','message':''}}",
         "202 {'operation':10}",
         "200 {'id':10,'state':'failed','error':'a2 is down','steps_done':1,'steps_total':2}",
         "202 {'operation':11}",
         NULL};
-    static const char **next = script;
     struct scene *scene = scene_empty(state);
-    struct sockaddr_in loopback = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    struct MHD_Daemon *server =
-        MHD_start_daemon(MHD_USE_INTERNAL_POLLING_THREAD, 0, NULL, NULL, on_scripted_request, &next,
-                         MHD_OPTION_SOCK_ADDR, &loopback, MHD_OPTION_END);
-    REQUIRE(server);
-    scene_defer(scene, (GDestroyNotify)MHD_stop_daemon, server);
-    const char *unpin = textf("partdir unpin t k --directory 127.0.0.1:%u",
-                              MHD_get_daemon_info(server, MHD_DAEMON_INFO_BIND_PORT)->port);
-    REQUIRE_TEXT(OK(ON_TERMINAL("%s"), unpin), " 50%%\r\033[KOperation 9 (unpin) is done (version 44).");
+    const char *unpin = textf("partdir unpin t k --directory %s", scripted_directory(scene, script));
+    REQUIRE_TEXT(OK(ON_TERMINAL("%s"), unpin),
+                 " 50%%  \033[K\r\033[KOperation 9 (unpin) is done (version 44).");
     REFUSED(1, "failed after 1 of 2 steps: a2 is down", "%s", unpin);
     REFUSED(5, "partdir wait 11", "%s", unpin);
 }
@@ -336,6 +353,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         SCENE_TEST(test_export_that_is_cut_off_fails),
         SCENE_TEST(test_failover),
         SCENE_TEST(test_change_with_unknown_outcome_is_not_resent),
+        SCENE_TEST(test_load_backs_off_and_stops_at_a_full_disk),
         SCENE_TEST(test_long_operation_is_followed_to_its_end),
         SCENE_TEST(test_watch_resumes_without_a_gap),
         SCENE_TEST(test_token_comes_from_the_environment),

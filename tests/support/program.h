@@ -32,3 +32,10 @@ json_t *program_json(struct scene *scene, const char *text);
 
 void text_require(const char *where, const char *text, const char *part);
 #define REQUIRE_TEXT(text, ...) text_require(G_STRLOC, text, textf(__VA_ARGS__))
+
+/* Short forms, where `scene` is in scope. */
+#define OK(...) program_run(scene, 0, __VA_ARGS__)
+#define JSON(...) program_json(scene, OK(__VA_ARGS__))
+#define REFUSED(code, cause, ...) program_refused(scene, code, cause, __VA_ARGS__)
+/* Runs a command on a terminal, whose two outputs arrive as one. */
+#define ON_TERMINAL(command) "script -qec '" command "' /dev/null"

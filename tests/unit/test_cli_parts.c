@@ -7,6 +7,7 @@
 
 #include <cmocka.h>
 
+#include "directory/cli/commands/commands.h"
 #include "directory/cli/commands/destination.h"
 #include "directory/cli/dev/restart.h"
 #include "directory/cli/http/call.h"
@@ -80,14 +81,21 @@ static void assert_move_means(const char *line, const char *expected)
     g_auto(GStrv) words = g_strsplit(line, " ", -1);
     guint count = g_strv_length(words);
     g_autofree char **argv = g_memdup2(words, (count + 1) * sizeof *words);
-    struct cli_syntax syntax = {"move", "TABLE", "", 1, 3, ~UINT64_C(0)};
+    static const char *const subjects[] = {"key", "keys", "input", "range", "partition"};
+    const struct cli_command *move = cli_commands;
+    while (!g_str_equal(move->syntax.name, "move"))
+        move++;
     struct arguments args = {0};
     struct destination to;
     struct error result;
-    if (arguments_parse(&args, &syntax, (int)count, argv, &result) && destination_read(&args, &to, &result))
-        g_snprintf(
-            result.message, sizeof result.message, "%s %s to %s %s", to.whole_partition ? "partition" : "key",
-            to.whole_partition ? to.whole_partition : arguments_word(&args, 1), kinds[to.kind], to.name);
+    if (arguments_parse(&args, &move->syntax, (int)count, argv, &result) &&
+        destination_parse(&args, &to, &result)) {
+        const char *last =
+            to.key_count ? arguments_word(&args, to.key_count)
+                         : arguments_option(&args, to.subject == SUBJECT_RANGE ? OPT_FROM : OPT_PARTITION);
+        g_snprintf(result.message, sizeof result.message, "%s %s to %s %s", subjects[to.subject], last,
+                   kinds[to.kind], to.name);
+    }
     arguments_clear(&args);
     if (!g_str_has_prefix(result.message, expected))
         fail_msg("%s: %s", line, result.message);
@@ -105,10 +113,34 @@ static void spellings_of_a_move(void **state G_GNUC_UNUSED)
     assert_move_means("move t k --partition 3 --to a2", "give one place");
     assert_move_means("move t --to a2", "name a key");
     assert_move_means("move t --partition 3 --to a2 --if-match x",
-                      "--if-match and --if-unmapped apply to a key");
+                      "--if-match and --if-unmapped apply to a single key");
     assert_move_means("move t -k a2", "unknown option \"-k\"");
     assert_move_means("move t 5% a2 --encoded", "\"5%\" is not percent-encoded");
-    assert_move_means("move t k a2 a3", "too many arguments");
+    assert_move_means("move t k a2 a3", "give one place for the keys");
+    assert_move_means("move t j k --to a2", "keys k to agent a2");
+    assert_move_means("move t - a2", "input - to agent a2");
+    assert_move_means("move t --to a2 -- -", "key - to agent a2");
+    assert_move_means("move t --from m --until p --partition 3", "range m to partition 3");
+    assert_move_means("move t --from m --to p --agent a2", "give one place for the range");
+    assert_move_means("move t k --from m --to a2", "give either keys or a range");
+}
+
+static void rates_take_suffixes(void **state G_GNUC_UNUSED)
+{
+    static const struct {
+        const char *text;
+        uint64_t bytes;
+    } good[] = {{"0", 0},          {"4096", 4096},         {"500k", 512000},
+                {"1.5M", 1572864}, {"2GiB/s", 2147483648}, {"9B", 9}};
+    static const char *const bad[] = {"", "M", "-1", "1,5M", "1e3", "5T", "0.5", "2000G", "10Mbit"};
+    struct error error;
+    uint64_t rate;
+    for (size_t i = 0; i < G_N_ELEMENTS(good); i++) {
+        assert_true(arguments_rate(good[i].text, &rate, &error));
+        assert_int_equal(rate, good[i].bytes);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
+        assert_false(arguments_rate(bad[i], &rate, &error));
 }
 
 static void events_end_at_a_blank_line(void **state G_GNUC_UNUSED)
@@ -162,6 +194,7 @@ int main(void)
         cmocka_unit_test(columns_align_by_display_width),
         cmocka_unit_test(a_change_is_resent_only_if_it_surely_failed),
         cmocka_unit_test(spellings_of_a_move),
+        cmocka_unit_test(rates_take_suffixes),
         cmocka_unit_test(events_end_at_a_blank_line),
         cmocka_unit_test(failures_back_off_and_then_give_up),
         cmocka_unit_test(a_child_that_the_user_stops_always_returns),

@@ -1,7 +1,8 @@
 #include "directory/cli/commands/commands.h"
 
 #define MANY UINT_MAX
-#define OPERATION (TAKES(DRY_RUN) | TAKES(NO_WAIT))
+#define OPERATION (TAKES(DRY_RUN) | TAKES(NO_WAIT) | TAKES(RATE))
+#define ROW_WRITE (TAKES(ROW) | TAKES(IF_VERSION) | TAKES(REQUEST_ID) | TAKES(ENCODED))
 #define KEY_CHANGE (OPERATION | TAKES(ENCODED) | TAKES(IF_MATCH))
 #define KEY_MOVE (KEY_CHANGE | TAKES(IF_UNMAPPED) | TAKES(TO) | TAKES(AGENT) | TAKES(PARTITION))
 #define DEFINITION                                                                                           \
@@ -10,9 +11,10 @@
 
 // clang-format off
 const struct cli_command cli_commands[] = {
-    {{"dev", "", "Run a cluster on this machine", 0, 0, TAKES(AGENTS) | TAKES(DATA) | TAKES(PORT),
+    {{"dev", "", "Run a cluster on this machine", 0, 0,
+      TAKES(AGENTS) | TAKES(DEV_STORE) | TAKES(DATA) | TAKES(PORT),
       "Runs ZooKeeper, a directory and agents on loopback until Ctrl-C, and restarts any that ends.\n"
-      "Tables are kept between runs."},
+      "Tables and rows are kept between runs."},
      command_dev, .local = true},
     {{"status", "", "Show the directories, agents, tables and running operations"},
      command_status},
@@ -22,14 +24,20 @@ const struct cli_command cli_commands[] = {
     {{"forget", "AGENT", "Forget an agent that has stopped and leads nothing", 1, 1},
      cli_run_plain, .method = "DELETE", .path = "/v1/agents/*",
      .sentence = "Forgot agent {agent} (version {version})."},
+    {{"reset", "AGENT", "Accept that an agent has lost its data folder", 1, 1, TAKES(YES),
+      "For an agent that runs on an empty or outdated folder, and is not live for that reason.\n"
+      "It then serves what that folder holds; its other rows are lost for good. Asks first."},
+     command_reset, .method = "POST", .path = "/v1/agents/*/reset",
+     .sentence = "Agent {agent} now serves what its data folder holds (version {version})."},
 
     {{"tables", "", "List the tables", 0, 0, TAKES(MIN_VERSION)},
      cli_run_plain, .method = "GET", .path = "/v1/tables",
      .list = "tables", .columns = TABLE_COLUMNS, .sentence = "No tables."},
     {{"create", "TABLE [DEFINITION]", "Create a table", 1, 2, DEFINITION,
       "DEFINITION is JSON, a file of JSON, or - for standard input; options override its fields.\n"
-      "The scheme is hash unless --splits, --list or --assign implies another.\n\n"
-      "  partdir create users --partitions 64\n"
+      "The scheme is hash unless --splits, --list or --assign implies another.\n"
+      "On builtin agents, which keep one copy of each row, add --replicas 1.\n\n"
+      "  partdir create users --partitions 64 --replicas 1\n"
       "  partdir create words --splits g,n,t\n"
       "  partdir create countries --list NO,SE,DK --list DE,AT --default 0\n"
       "  partdir create tenants '{\"scheme\":\"directory\",\"partitions\":8}'"},
@@ -40,10 +48,32 @@ const struct cli_command cli_commands[] = {
     {{"partitions", "TABLE", "List a table's partitions", 1, 1, TAKES(MIN_VERSION)},
      cli_run_plain, .method = "GET", .path = "/v1/tables/*/partitions",
      .list = "partitions", .columns = PARTITION_COLUMNS, .sentence = "No partitions."},
-    {{"drop", "TABLE", "Drop a table and its pins", 1, 1, TAKES(YES),
-      "Asks first if the table has pins."},
+    {{"drop", "TABLE", "Drop a table, its pins and its rows", 1, 1, TAKES(YES),
+      "Asks first if the table has pins or rows."},
      command_drop, .method = "DELETE", .path = "/v1/tables/*",
      .sentence = "Dropped table {table} (version {version})."},
+
+    {{"put", "TABLE KEY [VALUE]", "Store a row", 2, 3, ROW_WRITE | TAKES(FILE) | TAKES(IF_ABSENT),
+      "With no VALUE, or with -, reads it from standard input. Exits with 6 if a condition does not hold.\n\n"
+      "  partdir put users ada '{\"born\":1815}'\n"
+      "  partdir put users ada --row portrait --file ada.png", .ends_with_value = true},
+     command_put, .method = "PUT"},
+    {{"get", "TABLE KEY", "Print a row's value", 2, 2, TAKES(ROW) | TAKES(ENCODED),
+      "A pipe or file gets the exact bytes. --json adds the row's version."},
+     command_get, .method = "GET"},
+    {{"delete", "TABLE KEY", "Delete a row", 2, 2, ROW_WRITE,
+      "The key's other rows stay."},
+     command_delete, .method = "DELETE"},
+    {{"rows", "TABLE KEY", "List a key's rows in order", 2, 2,
+      TAKES(FROM_ROW) | TAKES(TO_ROW) | TAKES(ROW_LIMIT) | TAKES(ENCODED),
+      "  partdir rows readings sensor-7 --from 2027-01-01 --to 2027-02-01"},
+     command_rows},
+    {{"load", "TABLE FILE", "Store the records of a JSON Lines, JSON or CSV file as rows", 2, 2,
+      TAKES(KEY_FIELD) | TAKES(ROW_FIELD) | TAKES(LOAD_FORMAT) | TAKES(DRY_RUN),
+      "Checks the whole file before it writes. FILE may be - for standard input.\n\n"
+      "  partdir load users users.jsonl --key id\n"
+      "  partdir load readings readings.csv --key sensor --row time"},
+     command_load},
 
     {{"lookup", "TABLE [KEY...]", "Find the owners of keys", 1, MANY, TAKES(ENCODED) | TAKES(MIN_VERSION),
       "With no key, or with -, reads one key from each line of standard input.\n"
@@ -54,13 +84,16 @@ const struct cli_command cli_commands[] = {
     {{"assign", "TABLE KEY...", "Give unmapped keys of a directory table a partition", 2, MANY, TAKES(ENCODED),
       "A key that is mapped stays where it is."},
      command_assign, .method = "POST"},
-    {{"move", "TABLE [KEY [TARGET]]", "Move a key, or a whole partition", 1, 3, KEY_MOVE,
-      "A key is pinned where it goes. With no key, --partition names the partition to move.\n\n"
-      "  partdir move tenants acme --to a2             a key to an agent\n"
-      "  partdir move tenants acme --partition 3       a key to a partition\n"
-      "  partdir move tenants --partition 3 --to a2    a whole partition to an agent"},
+    {{"move", "TABLE [KEY...]", "Move keys, a range or a whole partition, with their rows", 1, MANY,
+      KEY_MOVE | TAKES(FROM) | TAKES(UNTIL),
+      "A key is pinned where it goes. With no key or range, --partition names the partition to move.\n\n"
+      "  partdir move tenants acme --to a2                a key to an agent\n"
+      "  partdir move tenants acme globex --partition 3   keys to a partition\n"
+      "  partdir move tenants - --to a2 < keys.txt        a key from each line\n"
+      "  partdir move words --from m --until p --to a2    a range of a range table\n"
+      "  partdir move tenants --partition 3 --to a2       a whole partition to an agent"},
      command_move},
-    {{"pin", "TABLE KEY [TARGET]", "Pin a key to an agent or a partition", 2, 3, KEY_MOVE,
+    {{"pin", "TABLE KEY...", "Pin keys to an agent or a partition", 2, MANY, KEY_MOVE,
       "  partdir pin tenants acme --agent a2 --if-unmapped"},
      command_move},
     {{"unpin", "TABLE KEY", "Let the table's scheme place a key again", 2, 2, KEY_CHANGE},

@@ -6,7 +6,8 @@
 #define AGENT_COLUMNS "agent=id live address endpoint? zone? store weight partitions"
 #define TABLE_COLUMNS "table=name scheme key_type partitions pins store replicas"
 #define PARTITION_COLUMNS "partition=id leader followers? epoch pins spans?"
-#define OPERATION_COLUMNS "id kind table state done=steps_done steps=steps_total started actor error?"
+#define OPERATION_COLUMNS                                                                                    \
+    "id kind table state phase? done=steps_done steps=steps_total progress? started actor error?"
 
 /* Ends with a row that has no `run`. */
 extern const struct cli_command cli_commands[];
@@ -17,6 +18,12 @@ bool command_describe(struct cli *cli, struct error *error);
 bool command_drop(struct cli *cli, struct error *error);
 bool command_lookup(struct cli *cli, struct error *error);
 bool command_assign(struct cli *cli, struct error *error);
+bool command_put(struct cli *cli, struct error *error);
+bool command_get(struct cli *cli, struct error *error);
+bool command_delete(struct cli *cli, struct error *error);
+bool command_rows(struct cli *cli, struct error *error);
+bool command_load(struct cli *cli, struct error *error);
+bool command_reset(struct cli *cli, struct error *error);
 bool command_move(struct cli *cli, struct error *error);
 bool command_unpin(struct cli *cli, struct error *error);
 bool command_split(struct cli *cli, struct error *error);
@@ -28,6 +35,10 @@ bool command_wait(struct cli *cli, struct error *error);
 bool command_watch(struct cli *cli, struct error *error);
 bool command_dev(struct cli *cli, struct error *error);
 
-/* Reports the answer to a call that starts an operation: its plan, or the sentence if it is done.
- * One that is still running is followed to its end. */
-bool command_conclude(struct cli *cli, const struct call *call, const char *sentence, struct error *error);
+/* Sends a call that starts an operation. Where a person watches rows move, it is answered at once, with 202.
+ */
+bool operation_send(struct cli *cli, struct call *call, struct error *error);
+
+/* Reports the answer: the plan, or the sentence if it is done. One that is still running is followed to its
+ * end. */
+bool operation_conclude(struct cli *cli, const struct call *call, const char *sentence, struct error *error);

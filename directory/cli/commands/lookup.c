@@ -1,14 +1,12 @@
 /* partdir lookup and assign: the routes of keys. */
-#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "directory/cli/commands/commands.h"
-#include "directory/cli/input.h"
+#include "directory/cli/commands/keys.h"
 
 /* Within the API's 16 MiB even if every byte of every key needs a JSON escape. */
 #define BATCH_KEYS 2000
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct routes {
     struct cli *cli;
@@ -47,9 +45,9 @@ static bool words_route(struct routes *routes, struct error *error)
     return true;
 }
 
-/* Routes the keys and empties the array. */
-static bool batch_route(struct routes *routes, json_t *keys, struct error *error)
+static bool batch_route(json_t *keys, void *context, struct error *error)
 {
+    struct routes *routes = context;
     struct cli *cli = routes->cli;
     g_autoptr(Call) call = cli_call(cli, "POST", "/v1/tables/*/lookup", cli->args.words, error);
     call->changes = false;
@@ -67,54 +65,12 @@ static bool batch_route(struct routes *routes, json_t *keys, struct error *error
         }
         route_show(routes, json_array_get(keys, i), found);
     }
-    json_array_clear(keys);
     return print_flush(error);
-}
-
-static bool key_type_fetch(struct cli *cli, enum key_type *type, struct error *error)
-{
-    g_autoptr(Call) call = cli_call(cli, "GET", "/v1/tables/*", cli->args.words, error);
-    if (!cli_send(cli, call, error))
-        return false;
-    for (enum key_type each = 0; each < KEY_TYPE_COUNT; each++)
-        if (g_strcmp0(json_string_value(json_object_get(call->reply, "key_type")), key_type_names[each]) == 0)
-            *type = each;
-    return true;
-}
-
-/* Checked here, because the directory could name a bad key only by its place in a batch. */
-static bool line_take(const struct arguments *args, enum key_type type, struct slice line, json_t *keys,
-                      struct error *error)
-{
-    AUTO_BUF key = {0};
-    struct key_room room;
-    struct slice stored;
-    if (!arguments_key(args, line, &key, error) || !key_check(type, buf_slice(&key), &room, &stored, error))
-        return false;
-    json_array_append_new(keys, json_key(buf_slice(&key)));
-    return true;
 }
 
 static bool input_route(struct routes *routes, struct error *error)
 {
-    enum key_type type = KEY_STRING;
-    if (!key_type_fetch(routes->cli, &type, error))
-        return false;
-    g_autoptr(json_t) keys = json_array();
-    g_autofree char *text = NULL;
-    size_t capacity = 0;
-    ssize_t len;
-    for (size_t number = 1; (len = getline(&text, &capacity, stdin)) > 0; number++) {
-        size_t skipped = number == 1 && g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-        struct slice line = input_line_trim(slice_of(text + skipped, len - skipped));
-        if (line.len && !line_take(&routes->cli->args, type, line, keys, error))
-            return error_prefix(error, "line %zu", number);
-        if (json_array_size(keys) == BATCH_KEYS && !batch_route(routes, keys, error))
-            return false;
-    }
-    if (!feof(stdin))
-        return error_set(error, ERR_BAD_FILE, "cannot read standard input: %s", strerror(errno));
-    return !json_array_size(keys) || batch_route(routes, keys, error);
+    return keys_read(routes->cli, BATCH_KEYS, batch_route, routes, error);
 }
 
 static bool routes_show(struct cli *cli, bool (*route)(struct routes *, struct error *), struct error *error)
@@ -136,8 +92,7 @@ bool command_lookup(struct cli *cli, struct error *error)
     const struct arguments *args = &cli->args;
     if (args->word_count == 1 && isatty(STDIN_FILENO))
         return error_set(error, ERR_BAD_REQUEST, "give keys after the table, or on standard input");
-    bool dash = args->word_count == 2 && slice_equal(args->words[1], slice_text("-")) && !args->separated &&
-                !args->given[OPT_ENCODED];
+    bool dash = args->word_count == 2 && arguments_is_dash(args, 1);
     return routes_show(cli, args->word_count == 1 || dash ? input_route : words_route, error);
 }
 

@@ -1,22 +1,49 @@
 /* partdir operations and wait, and the end of every command that starts an operation. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "directory/cli/commands/commands.h"
+#include "directory/cli/commands/keys.h"
+#include "directory/cli/interrupt.h"
 #include "directory/cli/view/render.h"
 
-#define STEP_COLUMNS "step key? partition from? to? with? new_partition? at?"
-#define POLL_US 100000
+#define STEP_COLUMNS "step key? keys? partition? from? to? with? new_partition? at?"
+#define POLL_MIN_US 5000
+#define POLL_MAX_US 100000
+
+static void progress_show(const json_t *operation)
+{
+    const json_t *progress = json_object_get(operation, "progress");
+    const char *phase = json_string_value(json_object_get(operation, "phase"));
+    if (g_strcmp0(phase, "queued") == 0) {
+        print_activity("Waiting for other moves to end");
+    } else if (phase && progress) {
+        g_autoptr(GString) detail = g_string_new(NULL);
+        render_value(detail, progress);
+        json_int_t bytes = json_integer_value(json_object_get(progress, "bytes"));
+        json_int_t total = json_integer_value(json_object_get(progress, "bytes_total"));
+        /* The total is an estimate, so only the end is 100%. */
+        print_progress("Copying", bytes, MAX(total, bytes + 1), detail->str);
+    } else {
+        print_progress("Working", json_integer_value(json_object_get(operation, "steps_done")),
+                       json_integer_value(json_object_get(operation, "steps_total")), "");
+    }
+}
 
 static json_t *operation_await(struct cli *cli, struct slice id, struct error *error)
 {
-    for (;; g_usleep(POLL_US)) {
+    const char *text = (const char *)id.data;
+    interrupt_say(
+        "operation %s goes on; follow it with `partdir wait %s`, or stop it with `partdir cancel %s`", text,
+        text, text);
+    for (gulong pause_us = POLL_MIN_US;; pause_us = MIN(2 * pause_us, POLL_MAX_US)) {
         g_autoptr(Call) call = call_new("GET", "/v1/operations/*", &id);
         if (!cli_send(cli, call, error))
             return NULL;
         if (g_strcmp0(json_string_value(json_object_get(call->reply, "state")), "running") != 0)
             return json_incref(call->reply);
-        print_progress("Working", json_integer_value(json_object_get(call->reply, "steps_done")),
-                       json_integer_value(json_object_get(call->reply, "steps_total")));
+        progress_show(call->reply);
+        g_usleep(pause_us);
     }
 }
 
@@ -24,7 +51,11 @@ static bool operation_report(struct cli *cli, const json_t *operation, struct er
 {
     const char *state = json_string_value(json_object_get(operation, "state"));
     if (g_strcmp0(state, "done") == 0) {
-        cli_say(cli, "Operation {id} ({kind}) is done (version {version}).", operation);
+        json_t *progress = json_object_get(operation, "progress");
+        cli_say(cli,
+                progress ? "Operation {id} ({kind}) is done: copied {progress} (version {version})."
+                         : "Operation {id} ({kind}) is done (version {version}).",
+                operation);
         return true;
     }
     g_autoptr(GString) text = g_string_new(NULL);
@@ -55,7 +86,21 @@ static bool operation_follow(struct cli *cli, json_int_t number, struct error *e
     return operation_report(cli, operation, error);
 }
 
-bool command_conclude(struct cli *cli, const struct call *call, const char *sentence, struct error *error)
+bool operation_send(struct cli *cli, struct call *call, struct error *error)
+{
+    struct table_facts table = {0};
+    bool watched = isatty(STDERR_FILENO) && !cli->json && call->changes && !cli->args.given[OPT_NO_WAIT];
+    if (watched && !table_facts_fetch(cli, &table, error))
+        return false;
+    if (table.stores_rows)
+        call_add_query(call, "wait", slice_text("false"));
+    if (call->changes)
+        interrupt_say("an operation that has begun goes on; find it with `partdir operations`, and stop it "
+                      "with `partdir cancel ID`");
+    return cli_send(cli, call, error);
+}
+
+bool operation_conclude(struct cli *cli, const struct call *call, const char *sentence, struct error *error)
 {
     const json_t *reply = call->reply, *id = json_object_get(reply, "operation");
     if (call->status == 202 && !cli->args.given[OPT_NO_WAIT])
@@ -87,6 +132,7 @@ bool command_operations(struct cli *cli, struct error *error)
     if (operation && cli->json) {
         print_json(operation);
     } else if (operation) {
+        json_object_del(operation, "sources");
         print_record(operation);
         putchar('\n');
         print_rows(STEP_COLUMNS, json_object_get(operation, "steps"), "No steps.");

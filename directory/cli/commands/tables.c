@@ -1,9 +1,9 @@
 /* partdir create, describe and drop. */
 #include <stdio.h>
-#include <unistd.h>
 
 #include "directory/cli/commands/commands.h"
 #include "directory/cli/commands/definition.h"
+#include "directory/cli/commands/keys.h"
 #include "directory/cli/input.h"
 
 static json_t *definition_read(const char *source, struct error *error)
@@ -16,6 +16,16 @@ static json_t *definition_read(const char *source, struct error *error)
     return input_read(source, &text, error) ? json_read_object(buf_slice(&text), error) : NULL;
 }
 
+/* The directory's advice names fields, which here are options. Always false. */
+static bool refusal_reword(struct error *error)
+{
+    g_autoptr(GString) message = g_string_new(error->message);
+    g_string_replace(message, "give \"replicas\":1", "pass --replicas 1", 0);
+    g_string_replace(message, "\"replicas\" must", "--replicas must", 0);
+    g_string_replace(message, "with \"store\"", "with --store", 0);
+    return error_set(error, error->code, "%s", message->str);
+}
+
 bool command_create(struct cli *cli, struct error *error)
 {
     g_autoptr(json_t) definition = definition_read(arguments_word(&cli->args, 1), error);
@@ -24,7 +34,7 @@ bool command_create(struct cli *cli, struct error *error)
     g_autoptr(Call) call = call_new(cli->command->method, cli->command->path, cli->args.words);
     call_set_json(call, g_steal_pointer(&definition));
     if (!cli_send(cli, call, error))
-        return false;
+        return refusal_reword(error);
     cli_say(cli, cli->command->sentence, call->reply);
     return true;
 }
@@ -47,26 +57,34 @@ bool command_describe(struct cli *cli, struct error *error)
     return true;
 }
 
-/* Pins are the one part of a table that its definition cannot bring back. */
-static bool drop_confirm(struct cli *cli, struct error *error)
+static bool drop_send(struct cli *cli, bool confirmed, struct error *error)
 {
-    g_autoptr(json_t) table = cli_get(cli, "/v1/tables/*", error);
-    json_int_t pins = json_integer_value(json_object_get(table, "pins"));
-    if (!pins)
-        return table != NULL;
-    g_autofree char *warning = g_strdup_printf("table %s has %lld pin%s", quote(cli->args.words[0]).text,
-                                               pins, pins == 1 ? "" : "s");
-    if (!isatty(STDIN_FILENO))
-        return error_set(error, ERR_CONFLICT, "%s; pass --yes to drop it anyway", warning);
-    fprintf(stderr, "The %s. Drop it? [y/N] ", warning);
-    char answer[16] = "";
-    if (fgets(answer, sizeof answer, stdin))
-        g_strstrip(answer);
-    return g_ascii_strcasecmp(answer, "y") == 0 || g_ascii_strcasecmp(answer, "yes") == 0 ||
-           error_set(error, ERR_CONFLICT, "the table was not dropped");
+    g_autoptr(Call) call = call_new(cli->command->method, cli->command->path, cli->args.words);
+    if (confirmed)
+        call_add_query(call, "confirm", cli->args.words[0]);
+    if (!cli_send(cli, call, error))
+        return false;
+    cli_say(cli, cli->command->sentence, call->reply);
+    return true;
 }
 
+/* Pins and rows are what a table's definition cannot bring back. Only the directory knows of rows, and says
+ * so by refusing. */
 bool command_drop(struct cli *cli, struct error *error)
 {
-    return (cli->args.given[OPT_YES] || drop_confirm(cli, error)) && cli_run_plain(cli, error);
+    struct table_facts table;
+    if (cli->args.given[OPT_YES])
+        return drop_send(cli, true, error);
+    if (!table_facts_fetch(cli, &table, error))
+        return false;
+    g_autofree char *warning = NULL;
+    if (table.pins)
+        warning =
+            g_strdup_printf("table %s has %lld pin%s%s", quote(cli->args.words[0]).text, table.pins,
+                            table.pins == 1 ? "" : "s", table.stores_rows ? ", and its rows go with it" : "");
+    else if (drop_send(cli, false, error))
+        return true;
+    else if (error->code == ERR_CONFLICT && strstr(error->message, "?confirm="))
+        warning = g_strndup(error->message, strcspn(error->message, ";"));
+    return warning && cli_confirm(cli, warning, "drop", error) && drop_send(cli, true, error);
 }

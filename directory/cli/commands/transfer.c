@@ -22,7 +22,7 @@ bool command_import(struct cli *cli, struct error *error)
             ? "Keys in the file: {keys} ({added} to add, {moved} to move, {unchanged} unchanged)."
             : "Keys imported: {keys} ({added} added, {moved} moved, {unchanged} unchanged; "
               "version {version}).";
-    return cli_send(cli, call, error) && command_conclude(cli, call, sentence, error);
+    return operation_send(cli, call, error) && operation_conclude(cli, call, sentence, error);
 }
 
 static bool line_write(struct slice line, void *stream, struct error *error)

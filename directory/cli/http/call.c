@@ -45,6 +45,8 @@ void call_free(struct call *call)
     curl_slist_free_all(call->headers);
     buf_free(&call->body);
     json_decref(call->reply);
+    buf_free(&call->content);
+    g_free(call->request_id);
     g_free(call->etag);
     g_free(call);
 }
@@ -59,6 +61,13 @@ void call_add_header(struct call *call, const char *name, const char *value)
 {
     g_autofree char *line = g_strdup_printf("%s: %s", name, value);
     call->headers = curl_slist_append(call->headers, line);
+}
+
+void call_set_request_id(struct call *call, const char *id)
+{
+    call->request_id = id ? g_strdup(id) : g_uuid_string_random();
+    call->patience_ms = CALL_ROWS_PATIENCE_MS;
+    call_add_header(call, "Idempotency-Key", call->request_id);
 }
 
 void call_set_json(struct call *call, json_t *body)
@@ -114,7 +123,7 @@ static int on_progress(void *context, curl_off_t down_total, curl_off_t down, cu
         transfer->uploaded = uploaded;
         transfer->active_ms = clock_ms();
         if (call->upload_label)
-            print_progress(call->upload_label, uploaded, total);
+            print_progress(call->upload_label, uploaded, total, "");
     }
     int usual_ms = call->changes ? CHANGE_PATIENCE_MS : READ_PATIENCE_MS;
     return clock_ms() - transfer->active_ms > (call->patience_ms ? call->patience_ms : usual_ms);
@@ -153,7 +162,12 @@ static bool reply_read(struct call *call, CURL *curl, struct slice body, struct 
         return http_refusal(call->status, body, error);
     if (call->on_line)
         return !body.len || error_set(error, ERR_UNAVAILABLE, "the reply stops in the middle of a line");
+    if (call->raw) {
+        buf_add(&call->content, body.data, body.len);
+        return !call->content.failed || error_no_memory(error);
+    }
     struct curl_header *etag;
+    g_clear_pointer(&call->etag, g_free);
     if (curl_easy_header(curl, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK)
         call->etag = g_strdup(etag->value);
     call->reply = json_read_object(body, error);

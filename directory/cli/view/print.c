@@ -6,10 +6,10 @@
 
 #include "directory/cli/view/render.h"
 
-#define BAR "##############################"
+#define BAR "####################"
 #define BAR_WIDTH ((int)sizeof BAR - 1)
 
-static int percent_drawn = -1;
+static char *status_drawn;
 
 static void text_print(GString *text, const char *ending)
 {
@@ -22,6 +22,33 @@ void print_json(const json_t *value)
     GString *text = g_string_new(NULL);
     render_json(text, value);
     text_print(text, "\n");
+}
+
+void print_json_text(struct slice json)
+{
+    GString *text = g_string_new(NULL);
+    render_json_text(text, json);
+    text_print(text, "\n");
+}
+
+void print_value(struct slice value)
+{
+    if (!value.len)
+        return;
+    if (!isatty(STDOUT_FILENO)) {
+        fwrite(value.data, 1, value.len, stdout);
+        return;
+    }
+    GString *text = g_string_new(NULL);
+    for (size_t start = 0, at = 0; at <= value.len; at++) {
+        if (at < value.len && value.data[at] != '\n' && value.data[at] != '\t')
+            continue;
+        render_bytes(text, slice_of(value.data + start, at - start));
+        if (at < value.len)
+            g_string_append_c(text, value.data[at]);
+        start = at + 1;
+    }
+    text_print(text, value.data[value.len - 1] == '\n' ? "" : "\n");
 }
 
 void print_sentence(const char *pattern, const json_t *object)
@@ -72,18 +99,26 @@ void print_note(const char *format, ...)
     fprintf(stderr, "partdir: %s\n", text->str);
 }
 
-void print_progress(const char *label, int64_t done, int64_t total)
+void print_activity(const char *line)
+{
+    if (g_strcmp0(line, status_drawn) == 0 || !isatty(STDERR_FILENO))
+        return;
+    g_free(status_drawn);
+    status_drawn = g_strdup(line);
+    fprintf(stderr, "\r%s\033[K", line);
+}
+
+void print_progress(const char *label, int64_t done, int64_t total, const char *detail)
 {
     int percent = total > 0 ? (int)(CLAMP(done, 0, total) * 100 / total) : 0;
-    if (percent == percent_drawn || !isatty(STDERR_FILENO))
-        return;
-    percent_drawn = percent;
-    fprintf(stderr, "\r%s [%-*.*s] %3d%%", label, BAR_WIDTH, percent * BAR_WIDTH / 100, BAR, percent);
+    g_autofree char *line = g_strdup_printf("%s [%-*.*s] %3d%%  %s", label, BAR_WIDTH,
+                                            percent * BAR_WIDTH / 100, BAR, percent, detail);
+    print_activity(line);
 }
 
 void print_progress_end(void)
 {
-    if (percent_drawn >= 0)
+    if (status_drawn)
         fputs("\r\033[K", stderr);
-    percent_drawn = -1;
+    g_clear_pointer(&status_drawn, g_free);
 }

@@ -4,6 +4,9 @@
 #include "directory/cli/view/grid.h"
 
 void print_json(const json_t *value);
+void print_json_text(struct slice json);
+/* A row's value: exact, or on a terminal as safe lines. */
+void print_value(struct slice value);
 /* A line, as render_sentence() fills it. */
 void print_sentence(const char *pattern, const json_t *object);
 void print_grid(const struct grid *grid);
@@ -18,5 +21,7 @@ bool print_flush(struct error *error);
 __attribute__((format(printf, 1, 2))) void print_note(const char *format, ...);
 
 /* Draws or redraws a bar, if standard error is a terminal. */
-void print_progress(const char *label, int64_t done, int64_t total);
+void print_progress(const char *label, int64_t done, int64_t total, const char *detail);
+/* The same for work of unknown length. */
+void print_activity(const char *line);
 void print_progress_end(void);

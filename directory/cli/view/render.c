@@ -13,18 +13,45 @@ void render_bytes(GString *out, struct slice bytes)
     }
 }
 
-void render_json(GString *out, const json_t *value)
+void render_json_text(GString *out, struct slice json)
 {
-    AUTO_BUF text = {0};
-    json_add(&text, value);
-    /* jansson leaves DEL and the C1 controls raw. */
-    for (const char *at = buf_text(&text); *at; at = g_utf8_next_char(at)) {
+    const char *at = (const char *)json.data, *end = at + json.len;
+    for (bool indent = false; at < end; at = g_utf8_next_char(at)) {
         gunichar character = g_utf8_get_char(at);
+        /* In a string these would be escaped, so they are only layout. */
+        indent = character == '\n' || character == '\r' || character == '\t' || (indent && character == ' ');
+        if (indent)
+            continue;
+        /* JSON allows DEL and the C1 controls raw. */
         if (g_unichar_iscntrl(character))
             g_string_append_printf(out, "\\u%04x", character);
         else
             g_string_append_unichar(out, character);
     }
+}
+
+void render_json(GString *out, const json_t *value)
+{
+    AUTO_BUF text = {0};
+    json_add(&text, value);
+    render_json_text(out, buf_slice(&text));
+}
+
+static void size_render(GString *out, const char *before, json_int_t bytes)
+{
+    g_autofree char *size = g_format_size_full(bytes, G_FORMAT_SIZE_IEC_UNITS);
+    g_string_append_printf(out, "%s%s", before, size);
+}
+
+static void progress_render(GString *out, const json_t *progress)
+{
+    json_int_t bytes = json_integer_value(json_object_get(progress, "bytes"));
+    json_int_t total = json_integer_value(json_object_get(progress, "bytes_total"));
+    render_sentence(out, json_integer_value(json_object_get(progress, "rows")) == 1 ? "1 row" : "{rows} rows",
+                    progress);
+    size_render(out, ", ", bytes);
+    if (total > bytes)
+        size_render(out, " of ~", total);
 }
 
 static void span_render(GString *out, const json_t *span)
@@ -50,6 +77,8 @@ void render_value(GString *out, const json_t *value)
             render_value(g_string_append(out, i ? ", " : ""), json_array_get(value, i));
     } else if (json_object_get(value, "from") && json_object_get(value, "to")) {
         span_render(out, value);
+    } else if (json_object_get(value, "bytes_total")) {
+        progress_render(out, value);
     } else if (json_read_key((json_t *)value, KEY_INT, &scratch, &key, &not_a_key)) {
         render_bytes(out, key);
     } else {

@@ -57,11 +57,14 @@ static void test_data_and_owners_survive_a_stop_and_a_kill(void **state)
     REQUIRE_SHAPE(
         rest_ok(dev.api, "GET /v1/agents"),
         "{'agents':[{'id':'a1','live':true,'zone':null},{'id':'a2','live':true},{'id':'a3','live':true}]}");
-    given_table(dev.api, "t", "{'scheme':'hash','partitions':9}");
+    given_table(dev.api, "t", "{'scheme':'hash','partitions':9,'replicas':1}");
+    rest_ok(dev.api, "PUT /v1/tables/t/rows/acme {'kept':true}");
     given_pin(dev.api, "t", "acme", 4);
     const char *owners = partitions_digest(dev.api, "t");
     program_refused(scene, 1, "another `partdir dev` is using", "partdir dev --port 0 --data partdir/dev");
     dev_stop(&dev, SIGINT);
+    program_refused(scene, 1, "was made with --store builtin",
+                    "partdir dev --port 0 --data partdir/dev --store none");
 
     dev = dev_start(scene, "", "--data partdir/dev");
     assert_string_equal(partitions_digest(dev.api, "t"), owners);
@@ -71,13 +74,14 @@ static void test_data_and_owners_survive_a_stop_and_a_kill(void **state)
     dev = dev_start(scene, "", "--data partdir/dev");
     assert_string_equal(partitions_digest(dev.api, "t"), owners);
     assert_int_equal(partition_of(dev.api, "t", "acme"), 4);
+    REQUIRE_SHAPE(rest_ok(dev.api, "GET /v1/tables/t/rows/acme"), "{'kept':true}");
     dev_stop(&dev, SIGHUP);
 }
 
 static void test_children_come_back(void **state)
 {
     struct scene *scene = scene_empty(state);
-    struct dev dev = dev_start(scene, "", "--agents 2 --data data");
+    struct dev dev = dev_start(scene, "", "--agents 2 --data data --store none");
     given_table(dev.api, "t", "{'scheme':'hash','partitions':4}");
     kill(pid_of(&dev, "a2"), SIGKILL);
     rest_await(dev.api, "/v1/agents", "{'agents':[{'partitions':4},{'live':false,'partitions':0}]}");
@@ -88,6 +92,18 @@ static void test_children_come_back(void **state)
     rest_await(dev.api, "/v1/agents", "{'agents':[{'live':true},{'live':true}]}");
     given_pin(dev.api, "t", "acme", 1);
     dev_stop(&dev, SIGTERM);
+}
+
+static void test_suggestions_work_as_typed(void **state)
+{
+    struct scene *scene = scene_empty(state);
+    struct program *dev = program_start(scene, "PATH=/usr/bin:/bin exec %s dev --port 0 --data data",
+                                        build_path("bin/partdir"));
+    check_note_log(dev->err_path);
+    WAIT_UNTIL(strstr(program_out(dev), "Ctrl-C stops") || process_wait(&dev->process, 0));
+    const char *out = OK("grep '^  ' %s | PATH=/usr/bin:/bin no_proxy=127.0.0.1 bash -e", dev->out_path);
+    REQUIRE_TEXT(out, " on a1 ");
+    REQUIRE_TEXT(out, "Ada LovelaceAda Lovelace");
 }
 
 static void test_failures_to_start_name_their_cause(void **state)
@@ -128,6 +144,9 @@ static void test_demo(void **state)
     const char *out = program_out(demo);
     REQUIRE_TEXT(out, "is taken");
     REQUIRE_TEXT(out, "\"key\":\"co.uk\"");
+    REQUIRE_TEXT(out, "\"name\":\"Oslo\",\"type\":\"County\"}\nHTTP 200\n");
+    REQUIRE_TEXT(out, "\nHTTP 421\n");
+    REQUIRE_TEXT(out, " visits\n2\n");
     REQUIRE_TEXT(out, "Ctrl-C stops");
     assert_string_equal(program_run(scene, 0, "grep -c '^router> co.uk: partition' %s", demo->out_path),
                         "2\n");
@@ -149,6 +168,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
     const struct CMUnitTest tests[] = {
         SCENE_TEST(test_data_and_owners_survive_a_stop_and_a_kill),
         SCENE_TEST(test_children_come_back),
+        SCENE_TEST(test_suggestions_work_as_typed),
         SCENE_TEST(test_failures_to_start_name_their_cause),
         SCENE_TEST(test_an_ordinary_user_runs_installed_copies),
         SCENE_TEST(test_demo),

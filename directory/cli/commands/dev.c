@@ -55,6 +55,42 @@ static bool agents_live(struct failover *directory, const struct dev_children *c
     return live;
 }
 
+/* A build that is not installed is not on the other terminal's PATH. */
+static void path_suggest(void)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL),
+                    *found = g_find_program_in_path("partdir");
+    g_autofree char *resolved = found ? realpath(found, NULL) : NULL;
+    if (!self || g_strcmp0(self, resolved) == 0)
+        return;
+    g_autofree char *folder = g_path_get_dirname(self), *quoted = g_shell_quote(folder);
+    printf("  export PATH=%s:\"$PATH\"\n", quoted);
+}
+
+static void suggestions_print(const struct dev_children *children, const json_t *ready)
+{
+    puts("\nIn another terminal, try:");
+    path_suggest();
+    print_sentence("  export PARTDIR_DIRECTORY={directory}", ready);
+    if (children->count == DEV_FIRST_AGENT)
+        puts("  partdir status");
+    else if (children->builtin)
+        print_sentence("  partdir create users --partitions 12 --replicas 1\n"
+                       "  partdir put users ada 'Ada Lovelace'\n"
+                       "  partdir lookup users ada grace\n"
+                       "  partdir move users ada --to a1\n"
+                       "  partdir get users ada\n"
+                       "  curl {directory}/v1/tables/users/rows/ada",
+                       ready);
+    else
+        print_sentence("  partdir create users --partitions 12\n"
+                       "  partdir lookup users ada grace\n"
+                       "  partdir move users ada --to a1\n"
+                       "  curl {directory}/v1/tables/users/keys/ada",
+                       ready);
+    puts("\nCtrl-C stops the cluster.");
+}
+
 static void ready_print(const struct cli *cli, const struct dev_children *children, const char *data)
 {
     json_t *processes = json_array();
@@ -67,14 +103,7 @@ static void ready_print(const struct cli *cli, const struct dev_children *childr
     cli_say(cli, "partdir is ready at {directory}, with its data in {data}\n", ready);
     if (!cli->json) {
         print_rows("name pid address log", processes, "");
-        print_sentence("\nIn another terminal, try:\n"
-                       "  export PARTDIR_DIRECTORY={directory}\n"
-                       "  partdir create users --partitions 12\n"
-                       "  partdir lookup users ada grace\n"
-                       "  partdir move users ada --to a1\n"
-                       "  curl {directory}/v1/tables/users/keys/ada\n\n"
-                       "Ctrl-C stops the cluster.",
-                       ready);
+        suggestions_print(children, ready);
     }
     fflush(stdout);
 }
@@ -130,6 +159,10 @@ bool command_dev(struct cli *cli, struct error *error)
     if (!number_option(cli, OPT_PORT, "--port", UINT16_MAX, &port, error) ||
         !number_option(cli, OPT_AGENTS, "--agents", DEV_AGENTS_MAX, &agents, error))
         return false;
+    const char *store = arguments_option(&cli->args, OPT_DEV_STORE);
+    bool builtin = !store || g_str_equal(store, "builtin");
+    if (!builtin && !g_str_equal(store, "none"))
+        return error_set(error, ERR_BAD_REQUEST, "--store must be builtin or none");
     const char *chosen = arguments_option(&cli->args, OPT_DATA);
     if (chosen && !*chosen)
         return error_set(error, ERR_BAD_REQUEST, "--data is empty");
@@ -139,7 +172,7 @@ bool command_dev(struct cli *cli, struct error *error)
     if (lock < 0)
         return false;
     struct dev_children children;
-    bool ok = dev_children_open(&children, data, port, agents, error) &&
+    bool ok = dev_children_open(&children, data, port, agents, builtin, error) &&
               failover_open(&cli->directories, children.all[DEV_DIRECTORY].address, NULL, error) &&
               supervise(cli, &children, data, error);
     dev_children_close(&children);

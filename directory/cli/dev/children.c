@@ -35,15 +35,18 @@ static char *daemon_path(const char *name)
     return g_strdup(access(beside, X_OK) == 0 ? beside : name);
 }
 
-static char **daemon_command(const struct dev_children *children, size_t index)
+static char **daemon_command(const struct dev_children *children, size_t index, const char *data)
 {
     const struct dev_child *child = &children->all[index];
     g_autofree char *program = daemon_path(index == DEV_DIRECTORY ? "partdir-directory" : "partdir-agent");
+    g_autofree char *folder = g_build_filename(data, "agents", child->name, NULL);
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
     g_strv_builder_add_many(argv, program, "--zookeeper", children->all[DEV_ZOOKEEPER].address, "--listen",
                             child->address, "--session-timeout-ms", G_STRINGIFY(RESTART_SESSION_MS), NULL);
     if (index == DEV_DIRECTORY)
         g_strv_builder_add_many(argv, "--grace-ms", G_STRINGIFY(RESTART_GRACE_MS), NULL);
+    else if (children->builtin)
+        g_strv_builder_add_many(argv, "--id", child->name, "--store", "builtin", "--data", folder, NULL);
     else
         g_strv_builder_add_many(argv, "--id", child->name, "--store", "none", NULL);
     return g_strv_builder_end(argv);
@@ -57,15 +60,30 @@ static char **zookeeper_command(const char *data, uint16_t port, struct error *e
     return zookeeper_prepare(&config, error);
 }
 
-bool dev_children_open(struct dev_children *children, const char *data, uint16_t port, size_t agents,
-                       struct error *error)
+/* An agent cannot change its store while it leads partitions. The folder for rows tells which kind ran here.
+ */
+static bool store_claim(const char *data, bool builtin, struct error *error)
 {
-    *children = (struct dev_children){.count = DEV_FIRST_AGENT + agents, .environment = environment_new()};
+    g_autofree char *agents = g_build_filename(data, "agents", NULL);
+    g_autofree char *zookeeper = g_build_filename(data, "zookeeper", NULL);
+    if (access(zookeeper, F_OK) == 0 && (access(agents, F_OK) == 0) != builtin)
+        return error_set(error, ERR_CONFLICT,
+                         "the cluster in %s was made with --store %s; pass that, or another --data", data,
+                         builtin ? "none" : "builtin");
+    return !builtin || g_mkdir_with_parents(agents, 0700) == 0 ||
+           error_set(error, ERR_INTERNAL, "cannot make %s: %s", agents, strerror(errno));
+}
+
+bool dev_children_open(struct dev_children *children, const char *data, uint16_t port, size_t agents,
+                       bool builtin, struct error *error)
+{
+    *children = (struct dev_children){
+        .count = DEV_FIRST_AGENT + agents, .builtin = builtin, .environment = environment_new()};
     uint16_t ports[G_N_ELEMENTS(children->all)];
     g_autofree char *logs = g_build_filename(data, "logs", NULL);
     if (g_mkdir_with_parents(logs, 0700) != 0)
         return error_set(error, ERR_INTERNAL, "cannot make %s: %s", logs, strerror(errno));
-    if (!ports_pick(ports, children->count, error))
+    if (!store_claim(data, builtin, error) || !ports_pick(ports, children->count, error))
         return false;
     for (size_t i = 0; i < children->count; i++) {
         struct dev_child *child = &children->all[i];
@@ -77,8 +95,8 @@ bool dev_children_open(struct dev_children *children, const char *data, uint16_t
         g_snprintf(child->address, sizeof child->address, "127.0.0.1:%u", child->port);
         child->log = g_strdup_printf("%s/%s.log", logs, child->name);
         unlink(child->log);
-        child->argv =
-            i == DEV_ZOOKEEPER ? zookeeper_command(data, child->port, error) : daemon_command(children, i);
+        child->argv = i == DEV_ZOOKEEPER ? zookeeper_command(data, child->port, error)
+                                         : daemon_command(children, i, data);
         if (!child->argv)
             return false;
     }
@@ -118,8 +136,10 @@ bool dev_children_tend(struct dev_children *children, size_t count, bool cluster
 {
     for (size_t i = 0; i < count; i++) {
         struct dev_child *child = &children->all[i];
+        /* Rows have one copy, so a builtin agent's partitions wait for it. */
+        bool fails_over = i >= DEV_FIRST_AGENT && !children->builtin;
         if (child->process.pid && process_wait(&child->process, 0) &&
-            !end_handle(child, i >= DEV_FIRST_AGENT, cluster_ready, error))
+            !end_handle(child, fails_over, cluster_ready, error))
             return false;
         if (child->process.pid || clock_ms() < child->start_ms)
             continue;

@@ -23,13 +23,14 @@ struct dev_child {
 struct dev_children {
     struct dev_child all[DEV_FIRST_AGENT + DEV_AGENTS_MAX];
     size_t count;
+    bool builtin; /* the agents store rows */
     char **environment;
 };
 
 /* Writes settings and empty logs under `data`, and starts nothing. Port 0 picks a free one.
  * Call dev_children_close() whether or not it succeeds. */
 bool dev_children_open(struct dev_children *children, const char *data, uint16_t port, size_t agents,
-                       struct error *error);
+                       bool builtin, struct error *error);
 
 /* Among the first `count`, notices those that have ended and starts those that are due. Never blocks.
  * Fails, after showing the end of its log, when it gives up on one. */

@@ -10,7 +10,7 @@
 struct restart_case {
     int status; /* from waitpid() */
     int64_t ran_ms;
-    bool agent;
+    bool agent;         /* one whose partitions fail over */
     bool cluster_ready; /* it has been, in this run */
 };
 

@@ -32,10 +32,11 @@ uint32_t sample_partition(uint64_t number)
 char *sample_value(uint64_t number, size_t len)
 {
     size_t count = len / sizeof(uint64_t) + 1;
-    g_autofree uint64_t *words = g_new(uint64_t, count);
+    uint64_t *words = g_new(uint64_t, count);
     for (size_t i = 0; i < count; i++)
         words[i] = scramble(scramble(number) + i);
     char *text = g_base64_encode((const guchar *)words, count * sizeof *words);
+    g_free(words);
     text[len] = '\0';
     return text;
 }

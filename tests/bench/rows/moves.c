@@ -12,6 +12,8 @@
 #define REWRITTEN_ONE_IN 20
 /* Of scale->seconds: how long the load runs before the request, and after the switch. */
 #define MARGIN_SHARE 0.25
+/* Each takes many seconds, with its checks and the wait for compaction. */
+#define MOVES_MAX 3
 #define SMALL_PARTITION_ROWS 1000
 /* Equal times differ by noise, which must not read as growth. */
 #define SAME_TIME 0.8
@@ -148,7 +150,7 @@ void measure_moves(const struct scale *scale)
         movers[i].rewrites = rewrites_script(movers[i].dialect, rewritten);
 
     site_settle(&stage.site);
-    for (unsigned turn = 0; turn < scale->repeats; turn++, stage.owner = !stage.owner) {
+    for (unsigned turn = 0; turn < MIN(scale->repeats, MOVES_MAX); turn++, stage.owner = !stage.owner) {
         for (size_t i = 0; i < stage.contenders; i++) {
             stage_settle(&stage, stage.owner);
             move_time(&stage, i);

@@ -79,12 +79,15 @@ static void client_check(struct client *client)
     const struct row_group *group = &client->group;
     struct row *row = client->row;
     struct error error;
-    if (group->verdict != ROW_DONE && (group->code != ERR_UNMAPPED || client->op.kind == ROW_PUT) &&
-        (client->op.kind != ROW_DELETE || group->code != ERR_OUTCOME_UNKNOWN || row->version)) {
+    /* A key is unmapped only when it has no rows, and the record of a delete goes with it. */
+    bool forgotten =
+        group->verdict != ROW_DONE && group->code == ERR_OUTCOME_UNKNOWN && client->op.kind == ROW_DELETE;
+    if (group->verdict != ROW_DONE && !forgotten &&
+        (group->code != ERR_UNMAPPED || client->op.kind == ROW_PUT)) {
         row_group_error(group, &error);
         fail_msg("%s: %s", client->key, error.message);
     }
-    if (client->op.kind != ROW_PUT)
+    if (client->op.kind != ROW_PUT && !forgotten)
         assert_int_equal(group->found, row->version != 0);
     if (client->op.kind == ROW_GET && row->version) {
         assert_int_equal(group->version, row->version);

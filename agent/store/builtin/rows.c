@@ -184,7 +184,8 @@ static void records_add(const struct write_context *context, size_t prefix_len, 
                         const struct row_group *group, struct receipt *receipt)
 {
     struct batch *batch = context->batch;
-    /* Versions follow the time, so that they rise even for a key that was unmapped, or a disk that was replaced. */
+    /* Versions follow the time, so that they rise even for a key that was unmapped, or a disk that was
+     * replaced. */
     if (!receipt->failed_op)
         receipt->version = *context->clock = MAX(*context->clock + 1, (uint64_t)context->wall_ms * 1000);
     for (const struct row_op *op = group->ops; !receipt->failed_op && op < group->ops + group->count; op++) {

@@ -119,7 +119,7 @@ static bool read_row(struct csvfile *csv, struct lines *lines, struct csvfile_ro
         return error_set(error, ERR_BAD_FILE, "line %zu: a quote is not closed", first);
     if (csv->cells_seen > COLUMNS_MAX)
         return error_set(error, ERR_BAD_FILE, "line %zu: more than %d cells", first, COLUMNS_MAX);
-    *row = (struct csvfile_row){first, csv->count, csv->cells};
+    *row = (struct csvfile_row){first, csv->count, csv->cells, csv->cells_seen > 1};
     return true;
 }
 

@@ -17,6 +17,7 @@ struct csvfile_row {
     size_t line; /* where the row starts */
     size_t count;
     const struct csvfile_cell *cells;
+    bool separated; /* it holds a separator, if only before empty cells */
 };
 
 typedef bool csvfile_is_header(const struct csvfile_row *row, const void *context);

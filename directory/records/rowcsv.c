@@ -114,6 +114,12 @@ static bool records_read(struct csvfile *csv, const struct header *header, rowfi
                                             "line %zu: this looks like a total; remove it, or put the key in "
                                             "quotes if it is a record",
                                             total_line);
+        /* Under a key in the first column, a footer would pass for a record. */
+        if (!row.separated && header->names->len > 1)
+            return error_set(
+                error, ERR_BAD_FILE,
+                "line %zu: %s is one cell, but the header has %u; remove the line if it is a note", row.line,
+                quote(row.cells[0].text).text, header->names->len);
         enum row_kind kind = row_classify(&row, header->names);
         if (kind == SAME_HEADER)
             continue;
@@ -146,7 +152,10 @@ bool rowcsv_read(struct rowfile *file, struct lines lines, rowfile_visit *visit,
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     header.names = names;
     if (!header_read(&row, &header, error))
-        return error_prefix(error, "line %zu", MAX(row.line, 1));
+        return error_set(error, ERR_BAD_FILE, "line %zu: %s%s", MAX(row.line, 1), error->message,
+                         row.count > 1 || file->format == ROWFILE_CSV
+                             ? ""
+                             : "; the file was read as CSV, since it does not start with { or [");
     file->title_lines = row.line - 1;
     return title_check(csvfile_above_header(csv), &header, error) &&
            records_read(csv, &header, visit, context, error);

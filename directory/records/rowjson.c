@@ -49,11 +49,13 @@ static bool syntax_check(struct lines start, struct slice object, struct error *
         return error_set(error, ERR_BAD_FILE, "the value is larger than 1 MiB; " UNWRAP_ADVICE);
     if (parsed)
         return true;
+    size_t first = start.number;
     lines_pass(&start, MAX(problem.position, 1) - 1);
-    bool utf8 = json_error_code(&problem) != json_error_invalid_utf8;
-    return error_set(error, ERR_BAD_FILE, "%s on line %zu: %s",
-                     utf8 ? "the record's JSON breaks" : "not UTF-8 text", start.number + 1,
-                     utf8 ? problem.text : "save the file as UTF-8");
+    if (json_error_code(&problem) == json_error_invalid_utf8)
+        error_format(error, ERR_BAD_FILE, "not UTF-8 text; save the file as UTF-8");
+    else
+        error_format(error, ERR_BAD_FILE, "malformed JSON: %s", problem.text);
+    return start.number != first && error_prefix(error, "the record breaks on line %zu", start.number + 1);
 }
 
 static bool fields_refuse(struct slice object, const struct names_search *search, struct error *error)

@@ -76,7 +76,7 @@ static void bad_json_is_named_by_its_line(void **state G_GNUC_UNUSED)
     assert_refused("{'id':1.0}", NULL, "a whole number");
     assert_refused("{'id':1,'at':[]}", "at", "a string or a number");
     assert_refused("{'id':1,'id':2}", NULL, "more than one field");
-    assert_refused("{'id':1}\n{'id':2\n{'id':3}", NULL, "line 2: the record's JSON breaks on line 3");
+    assert_refused("{'id':1}\n{'id':2\n{'id':3}", NULL, "line 2: the record breaks on line 3");
     assert_refused("{'id':'caf\xe9'}", NULL, "not UTF-8");
     assert_refused("[{'id':1},\n{'id':2}", NULL, "line 2: expected a comma or ], but found the end");
     assert_refused("[{'id':1},\n]", NULL, "line 2: expected a JSON object");
@@ -124,6 +124,8 @@ static void csv_that_would_lose_cells_is_refused(void **state G_GNUC_UNUSED)
     assert_refused("id,a,a\n1,2,3", NULL, "more than one column is named 'a'");
     assert_refused("id,,,z\n1,2,3,4", NULL, "line 2: column 3 has a cell but no name");
     assert_refused("id,a\n1,2,3", NULL, "line 2: 3 cells");
+    assert_refused("id,a\n1,\nEnd of report", NULL, "line 3: 'End of report' is one cell");
+    assert_refused("// export\n{'id':1}", NULL, "was read as CSV");
     assert_refused("id,a\n,2", NULL, "line 2: the key");
     assert_refused("id,a\n1,", "a", "line 2: the row");
     assert_refused("1,x\nid,a\nz,y", NULL, "line 1: this looks like a record");

@@ -1,8 +1,8 @@
 /* ZooKeeper stopping, losing messages, or coming back with less than it had. */
-#include "tests/support/program.h"
 #include "tests/support/routing.h"
 #include "tests/support/tables.h"
 #include "tests/support/traffic.h"
+#include "tests/support/znodes.h"
 
 #define TABLE "{'scheme':'directory','partitions':6}"
 #define SESSION_MS 2000
@@ -95,14 +95,6 @@ static void test_an_unknown_outcome_is_called_that(void **state)
     rest_await(cut_off->api, "/v1/tables/t/keys/unanswered", "{'pinned':true,'stale':false}");
 }
 
-static void data_command(struct scene *scene, const char *command)
-{
-    struct ensemble *ensemble = scene->cluster->ensemble;
-    ensemble_kill(ensemble, 0);
-    program_run(scene, 0, "cd '%s/..' && %s", ensemble_data(ensemble, 0), command);
-    ensemble_revive(ensemble);
-}
-
 static void directory_keeps_its_map(struct instance *directory, int version)
 {
     struct rest *api = directory->api;
@@ -123,7 +115,7 @@ static void another_map_is_refused(struct scene *scene, const char *command)
     /* This one never sees the version fall, so only the chain of hashes can warn it. */
     struct instance *absent = scene_proxied_directory(scene, SESSION, &to_zookeeper);
     proxy_cut(to_zookeeper, 0);
-    data_command(scene, command);
+    znodes_tamper(scene, command);
     directory_keeps_its_map(scene->directory, version);
 
     struct instance *newcomer = cluster_directory(scene->cluster, "");
@@ -155,7 +147,7 @@ static void test_a_wiped_zookeeper_is_refused(void **state)
 static void test_a_rolled_back_zookeeper_is_refused(void **state)
 {
     struct scene *scene = table_start(state);
-    data_command(scene, "cp -a version-2 backup");
+    znodes_tamper(scene, "cp -a version-2 backup");
     WAIT_UNTIL(rest_try(scene->api, "PUT /v1/tables/t/keys/acme {'partition':2}") == 200);
     another_map_is_refused(scene, "rm -r version-2 && mv backup version-2");
 }

@@ -1,4 +1,6 @@
 /* Safe defaults: loopback only, tokens and their roles, other sites' pages, and ZooKeeper's ACLs. */
+#include "common/rows/internal.h"
+#include "router/rows/request.h"
 #include "tests/support/routing.h"
 #include "tests/support/tables.h"
 #include "tests/support/znodes.h"
@@ -8,16 +10,16 @@ static const char *const tokens[ROLE_COUNT] = {NULL, "read-0123456789abcdef", "w
                                                "admin-0123456789abcdef"};
 
 #define CREDENTIALS "partdir:correct-horse"
-#define TABLE "{'scheme':'hash','partitions':4}"
+#define TABLE "{'scheme':'hash','partitions':4,'replicas':1}"
 
-static struct scene *tokens_start(void **state)
+static struct scene *tokens_start(void **state, const char *store)
 {
     struct scene *scene = scene_empty(state);
     const char *lines = textf("# role token name\nread %s\nwrite %s signup\n\nadmin %s ops\n", tokens[READ],
                               tokens[WRITE], tokens[ADMIN]);
     const char *flags = textf("--token-file %s", scratch_write(scene->cluster->folder, "tokens", lines));
     scene->cluster->token = tokens[ADMIN];
-    scene_fill(scene, 1, flags, flags);
+    scene_fill(scene, 1, flags, textf("%s %s", flags, store));
     given_table(scene->api, "t", TABLE);
     return scene;
 }
@@ -66,41 +68,15 @@ static void test_a_bad_token_file_is_refused(void **state)
                             files[i][1]);
 }
 
-static void test_every_endpoint_with_every_role(void **state)
+struct access {
+    enum role least;
+    long status;
+    const char *request;
+};
+
+static void roles_check(struct scene *scene, struct rest *api, const struct access *endpoints, size_t count)
 {
-    struct scene *scene = tokens_start(state);
-    struct rest *api = scene->api;
-    const struct {
-        enum role least;
-        long status;
-        const char *request;
-    } endpoints[] = {
-        {NOBODY, 200, "GET /"},
-        {NOBODY, 200, "GET /v1/health"},
-        {READ, 200, "GET /v1/agents"},
-        {READ, 200, "GET /v1/tables"},
-        {READ, 200, "GET /v1/tables/t"},
-        {READ, 200, "GET /v1/tables/t/partitions"},
-        {READ, 200, "GET /v1/tables/t/keys/k"},
-        {READ, 200, "POST /v1/tables/t/lookup {'keys':['k']}"},
-        {READ, 200, "GET /v1/tables/t/export"},
-        {READ, 200, "GET /v1/operations"},
-        {READ, 404, "GET /v1/operations/999"},
-        {READ, 200, "GET /v1/history"},
-        {READ, 400, "GET /v1/watch?since=never"},
-        {WRITE, 200, "POST /v1/tables/t/keys/k"},
-        {WRITE, 200, "PUT /v1/tables/t/keys/k {'partition':1}"},
-        {WRITE, 200, "DELETE /v1/tables/t/keys/k"},
-        {WRITE, 200, "POST /v1/tables/t/import key,partition\nk,2"},
-        {ADMIN, 200, "POST /v1/tables/t/partitions/0/move {'agent':'a1'}"},
-        {ADMIN, 200, "POST /v1/tables/t/partitions/0/split {}"},
-        {ADMIN, 200, "POST /v1/tables/t/partitions/2/merge {'with':3}"},
-        {ADMIN, 404, "DELETE /v1/operations/999"},
-        {ADMIN, 409, "DELETE /v1/agents/a1"},
-        {ADMIN, 200, "PUT /v1/tables/u " TABLE},
-        {ADMIN, 200, "DELETE /v1/tables/u"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(endpoints); i++) {
+    for (size_t i = 0; i < count; i++) {
         const char *request = endpoints[i].request;
         int64_t version = instance_version(scene->directory);
         enum role role = NOBODY;
@@ -118,14 +94,94 @@ static void test_every_endpoint_with_every_role(void **state)
             assert_not_in_range(rest_try(api, "%s", request), 401, 403);
         }
     }
+}
+
+static void test_every_endpoint_with_every_role(void **state)
+{
+    struct scene *scene = tokens_start(state, "");
+    struct rest *api = scene->api;
+    const struct access endpoints[] = {
+        {NOBODY, 200, "GET /"},
+        {NOBODY, 200, "GET /v1/health"},
+        {READ, 200, "GET /v1/agents"},
+        {READ, 200, "GET /v1/tables"},
+        {READ, 200, "GET /v1/tables/t"},
+        {READ, 200, "GET /v1/tables/t/partitions"},
+        {READ, 200, "GET /v1/tables/t/keys/k"},
+        {READ, 200, "POST /v1/tables/t/lookup {'keys':['k']}"},
+        {READ, 200, "GET /v1/tables/t/export"},
+        {READ, 200, "GET /v1/operations"},
+        {READ, 404, "GET /v1/operations/999"},
+        {READ, 200, "GET /v1/history"},
+        {READ, 400, "GET /v1/watch?since=never"},
+        {READ, 400, "GET /v1/feed?since=never"},
+        {WRITE, 200, "POST /v1/tables/t/keys/k"},
+        {WRITE, 200, "POST /v1/tables/t/move {'keys':['j'],'partition':1}"},
+        {WRITE, 200, "PUT /v1/tables/t/keys/k {'partition':1}"},
+        {WRITE, 200, "DELETE /v1/tables/t/keys/k"},
+        {WRITE, 200, "POST /v1/tables/t/import key,partition\nk,2"},
+        {ADMIN, 200, "POST /v1/tables/t/partitions/0/move {'agent':'a1'}"},
+        {ADMIN, 200, "POST /v1/tables/t/partitions/0/split {}"},
+        {ADMIN, 200, "POST /v1/tables/t/partitions/2/merge {'with':3}"},
+        {ADMIN, 404, "DELETE /v1/operations/999"},
+        {ADMIN, 409, "DELETE /v1/agents/a1"},
+        {ADMIN, 409, "POST /v1/agents/a1/reset {'lose_rows':true}"},
+        {ADMIN, 400, "POST /v1/internal/report junk"},
+        {ADMIN, 200, "PUT /v1/tables/u " TABLE},
+        {ADMIN, 200, "DELETE /v1/tables/u"},
+    };
+    roles_check(scene, api, endpoints, G_N_ELEMENTS(endpoints));
     REQUIRE_SHAPE(rest_ok(api, "GET /v1/history?table=t&limit=3"),
                   "{'history':[{'actor':'ops'},{'actor':'ops'},{'actor':'signup'}]}");
     assert_false(instance_logged(scene->directory, tokens[ADMIN]));
 }
 
+static void test_every_row_endpoint_with_every_role(void **state)
+{
+    struct scene *scene = tokens_start(state, BUILTIN);
+    const struct access everywhere[] = {
+        {NOBODY, 200, "GET /v1/health"},
+        {WRITE, 200, "PUT /v1/tables/t/rows/k 1"},
+        {WRITE, 200, "PUT /v1/tables/t/rows/k/r 1"},
+        {WRITE, 200, "POST /v1/tables/t/batch {'writes':[{'key':'k','value':2}]}"},
+        {READ, 200, "GET /v1/tables/t/rows/k"},
+        {READ, 200, "GET /v1/tables/t/rows/k/r"},
+        {READ, 200, "GET /v1/tables/t/rows?key=k"},
+        {WRITE, 200, "DELETE /v1/tables/t/rows/k"},
+        {WRITE, 200, "DELETE /v1/tables/t/rows/k/r"},
+        {READ, 400, "POST " ROWS_READ_PATH " junk"},
+        {WRITE, 400, "POST " ROWS_WRITE_PATH " junk"},
+    };
+    const struct access on_agents[] = {
+        {ADMIN, 400, "POST " COPY_PATH " junk"},
+        {ADMIN, 200, "GET " HAS_ROWS_PATH "0"},
+    };
+    roles_check(scene, scene->api, everywhere, G_N_ELEMENTS(everywhere));
+    roles_check(scene, scene->agents[0]->api, everywhere, G_N_ELEMENTS(everywhere));
+    roles_check(scene, scene->agents[0]->api, on_agents, G_N_ELEMENTS(on_agents));
+    assert_false(instance_logged(scene->agents[0], tokens[ADMIN]));
+}
+
+static void test_the_library_needs_the_write_role_to_write(void **state)
+{
+    struct scene *scene = tokens_start(state, BUILTIN);
+    struct partdir_options options = PARTDIR_OPTIONS_INIT;
+    options.token = tokens[WRITE];
+    struct partdir_table *writer = routing_table(scene_router(scene, scene->directory->url, &options), "t");
+    options.token = tokens[READ];
+    struct partdir_table *reader = routing_table(scene_router(scene, scene->directory->url, &options), "t");
+
+    assert_int_equal(partdir_put(writer, "k", 1, "", 0, "kept", 4, NULL, NULL), PARTDIR_OK);
+    assert_int_equal(partdir_put(reader, "k", 1, "", 0, "lost", 4, NULL, NULL), PARTDIR_UNAUTHORIZED);
+    assert_int_equal(partdir_delete(reader, "k", 1, "", 0, NULL), PARTDIR_UNAUTHORIZED);
+    struct partdir_value value;
+    assert_int_equal(partdir_get(reader, "k", 1, "", 0, NULL, &value), PARTDIR_OK);
+    assert_string_equal(scene_defer(scene, free, value.data), "kept");
+}
+
 static void test_near_misses_are_not_tokens(void **state)
 {
-    struct rest *api = tokens_start(state)->api;
+    struct rest *api = tokens_start(state, "")->api;
     const char *wrong[] = {textf("%.20s", tokens[ADMIN]), textf("%s0", tokens[ADMIN]), "ops", ""};
     for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++) {
         api->token = wrong[i];
@@ -136,7 +192,7 @@ static void test_near_misses_are_not_tokens(void **state)
 
 static void test_routers_need_a_token(void **state)
 {
-    struct scene *scene = tokens_start(state);
+    struct scene *scene = tokens_start(state, "");
     const char *url = scene->directory->url;
     struct partdir_options options = PARTDIR_OPTIONS_INIT;
     routing_refused(url, options, PARTDIR_UNAUTHORIZED);
@@ -238,6 +294,8 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         SCENE_TEST(test_a_zookeeper_elsewhere_needs_credentials),
         SCENE_TEST(test_a_bad_token_file_is_refused),
         SCENE_TEST(test_every_endpoint_with_every_role),
+        SCENE_TEST(test_every_row_endpoint_with_every_role),
+        SCENE_TEST(test_the_library_needs_the_write_role_to_write),
         SCENE_TEST(test_near_misses_are_not_tokens),
         SCENE_TEST(test_routers_need_a_token),
         SCENE_TEST(test_other_sites_are_refused),

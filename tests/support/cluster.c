@@ -64,7 +64,7 @@ static char **command_line(const struct instance *instance)
     return g_strv_builder_end(argv);
 }
 
-static void instance_spawn(struct instance *instance)
+void instance_spawn(struct instance *instance)
 {
     REQUIRE(!instance->process.pid);
     g_auto(GStrv) argv = command_line(instance);
@@ -90,6 +90,7 @@ struct instance *cluster_launch(struct cluster *cluster, const char *id, const c
                           .port = port,
                           .address = textf("127.0.0.1:%u", port),
                           .url = textf("http://127.0.0.1:%u", port)};
+    instance->advertised = instance->address;
     instance->api = rest_new(instance->url);
     instance->api->token = cluster->token;
     g_ptr_array_add(cluster->instances, instance);
@@ -123,7 +124,7 @@ void instance_await(struct instance *instance)
 void instance_await_agent(struct instance *directory, const struct instance *agent, bool live)
 {
     const char *shape =
-        textf("{'id':'%s','address':'%s','live':%s}", agent->id, agent->address, live ? "true" : "false");
+        textf("{'id':'%s','address':'%s','live':%s}", agent->id, agent->advertised, live ? "true" : "false");
     int64_t deadline_ms = clock_ms() + PATIENCE_MS;
     while (!shape_find(value_at(rest_ok(directory->api, "GET /v1/agents"), "agents"), "%s", shape))
         check_pause(deadline_ms, textf("%s in %s", shape, buf_text(&directory->api->body)));

@@ -26,7 +26,8 @@ struct instance {
     const char *log;
     const char *data; /* an agent's data folder, which all instances with its id share */
     uint16_t port;
-    const char *address; /* 127.0.0.1:PORT */
+    const char *address;    /* 127.0.0.1:PORT */
+    const char *advertised; /* the same, unless a proxy stands in front */
     const char *url;
     struct rest *api;
     struct process process;
@@ -58,5 +59,7 @@ void instance_stop(struct instance *instance);
 void instance_kill(struct instance *instance);
 void instance_freeze(struct instance *instance);
 void instance_thaw(struct instance *instance);
-/* Starts a stopped or killed daemon again on its port, with its `flags`, and waits for it. */
+/* Starts a stopped or killed daemon again on its port, with its `flags`. */
+void instance_spawn(struct instance *instance);
+/* The same, and waits for it. */
 void instance_restart(struct instance *instance);

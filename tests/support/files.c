@@ -38,6 +38,23 @@ char *file_contents(const char *path)
     return text;
 }
 
+static uint64_t bytes_found;
+
+static int entry_count(const char *path G_GNUC_UNUSED, const struct stat *stat, int kind,
+                       struct FTW *walk G_GNUC_UNUSED)
+{
+    if (kind == FTW_F)
+        bytes_found += stat->st_size;
+    return 0;
+}
+
+uint64_t folder_bytes(const char *folder)
+{
+    /* The walk fails if a file goes while it runs. */
+    WAIT_UNTIL((bytes_found = 0, nftw(folder, entry_count, 16, FTW_PHYS) == 0));
+    return bytes_found;
+}
+
 const char *build_path(const char *relative)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);

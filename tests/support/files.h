@@ -11,6 +11,8 @@ const char *scratch_write(const char *folder, const char *name, const char *text
 
 /* The caller frees the text. */
 char *file_contents(const char *path);
+/* The lengths of all the files in and below a folder. */
+uint64_t folder_bytes(const char *folder);
 
 /* A path such as "bin/partdir" in the build folder, for a program that runs from BUILD/tests/KIND/. */
 const char *build_path(const char *relative);

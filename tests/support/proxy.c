@@ -10,9 +10,10 @@
 #define POLL_MS 10
 #define UNLIMITED UINT64_MAX
 
-/* Indexed by the direction whose bytes are read from that socket. */
 struct link {
-    int sockets[2];
+    int sockets[2]; /* indexed by the direction whose bytes are read from that socket */
+    bool stalled;
+    char opening[512]; /* the start of its first request */
 };
 
 struct proxy {
@@ -26,6 +27,9 @@ struct proxy {
     uint64_t bytes[2];
     uint64_t request_limit;
     const char *mute_text;
+    const char *stall_text;
+    const char *deaf_text;
+    bool stalled; /* some link has been */
     bool held[2];
     bool stopping;
 };
@@ -57,17 +61,32 @@ static void link_accept(struct proxy *proxy)
     g_array_append_val(proxy->links, link);
 }
 
+static bool link_is_held(const struct proxy *proxy, const struct link *link, enum proxy_direction direction)
+{
+    if (proxy->held[direction])
+        return true;
+    return direction == PROXY_REQUESTS ? link->stalled
+                                       : proxy->deaf_text && strstr(link->opening, proxy->deaf_text);
+}
+
 /* Peeks, and consumes only what the other side took, so the proxy neither blocks nor buffers.
  * False once the link is broken. */
-static bool link_pump(struct proxy *proxy, const struct link *link, enum proxy_direction direction)
+static bool link_pump(struct proxy *proxy, struct link *link, enum proxy_direction direction)
 {
     char piece[65536];
     struct pollfd from = {link->sockets[direction], POLLIN};
-    if (proxy->held[direction] || poll(&from, 1, 0) <= 0)
+    if (link_is_held(proxy, link, direction) || poll(&from, 1, 0) <= 0)
         return true;
     ssize_t got = recv(from.fd, piece, sizeof piece, MSG_PEEK);
     if (got <= 0)
         return false;
+    if (direction == PROXY_REQUESTS && !*link->opening)
+        memcpy(link->opening, piece, MIN((size_t)got, sizeof link->opening - 1));
+    if (direction == PROXY_REQUESTS && proxy->stall_text &&
+        memmem(piece, got, proxy->stall_text, strlen(proxy->stall_text))) {
+        proxy->stalled = link->stalled = true;
+        return true;
+    }
     ssize_t sent = send(link->sockets[!direction], piece, got, MSG_NOSIGNAL | MSG_DONTWAIT);
     if (sent < 0)
         return errno == EAGAIN;
@@ -88,7 +107,7 @@ static bool activity_await(struct proxy *proxy)
     polled[count++] = (struct pollfd){proxy->listener, POLLIN};
     for (unsigned i = 0; i < proxy->links->len; i++)
         for (int side = 0; side < 2; side++)
-            if (!proxy->held[side])
+            if (!link_is_held(proxy, &g_array_index(proxy->links, struct link, i), side))
                 polled[count++] =
                     (struct pollfd){g_array_index(proxy->links, struct link, i).sockets[side], POLLIN};
     g_mutex_unlock(&proxy->lock);
@@ -107,7 +126,7 @@ static void *proxy_run(void *context)
         if (activity_await(proxy))
             link_accept(proxy);
         for (unsigned i = proxy->links->len; i--;) {
-            const struct link *link = &g_array_index(proxy->links, struct link, i);
+            struct link *link = &g_array_index(proxy->links, struct link, i);
             if (!link_pump(proxy, link, PROXY_REQUESTS) || !link_pump(proxy, link, PROXY_REPLIES))
                 g_array_remove_index_fast(proxy->links, i);
         }
@@ -176,17 +195,38 @@ void proxy_mute_after(struct proxy *proxy, const char *text)
     proxy->mute_text = g_intern_string(text);
 }
 
+static void stall_set(struct proxy *proxy, const char *text)
+{
+    proxy->stall_text = g_intern_string(text);
+    proxy->stalled = false;
+    for (unsigned i = 0; i < proxy->links->len; i++)
+        g_array_index(proxy->links, struct link, i).stalled = false;
+}
+
+void proxy_stall_at(struct proxy *proxy, const char *text)
+{
+    LOCK_SCOPE(&proxy->lock);
+    stall_set(proxy, text);
+}
+
+void proxy_deafen(struct proxy *proxy, const char *text)
+{
+    LOCK_SCOPE(&proxy->lock);
+    proxy->deaf_text = g_intern_string(text);
+}
+
 bool proxy_holding(struct proxy *proxy)
 {
     LOCK_SCOPE(&proxy->lock);
-    return proxy->held[PROXY_REPLIES];
+    return proxy->held[PROXY_REPLIES] || proxy->stalled;
 }
 
 static void faults_clear(struct proxy *proxy)
 {
     proxy->held[PROXY_REQUESTS] = proxy->held[PROXY_REPLIES] = false;
     proxy->request_limit = UNLIMITED;
-    proxy->mute_text = NULL;
+    proxy->mute_text = proxy->deaf_text = NULL;
+    stall_set(proxy, NULL);
 }
 
 void proxy_heal(struct proxy *proxy)

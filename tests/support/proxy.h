@@ -22,8 +22,12 @@ void proxy_black_hole(struct proxy *proxy);
 void proxy_black_hole_after(struct proxy *proxy, uint64_t request_bytes);
 /* Passes on the next request that holds this text, and from then on no reply. */
 void proxy_mute_after(struct proxy *proxy, const char *text);
-/* Whether one of the three above has taken effect. */
+/* Holds back each request that has this text, and lets other connections be. NULL ends it. */
+void proxy_stall_at(struct proxy *proxy, const char *text);
+/* Whether one of the four above has taken effect. */
 bool proxy_holding(struct proxy *proxy);
+/* Holds back the replies on each connection, old or new, whose first request has this text. */
+void proxy_deafen(struct proxy *proxy, const char *text);
 /* Ends them; what was held back flows again. */
 void proxy_heal(struct proxy *proxy);
 

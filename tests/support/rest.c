@@ -20,7 +20,10 @@ void rest_free(struct rest *rest)
 
 static struct curl_slist *headers_take(struct rest *rest)
 {
-    struct curl_slist *headers = rest->header ? curl_slist_append(NULL, rest->header) : NULL;
+    struct curl_slist *headers = NULL;
+    g_auto(GStrv) lines = g_strsplit(rest->header ? rest->header : "", "\n", -1);
+    for (char **line = lines; *line && **line; line++)
+        headers = curl_slist_append(headers, *line);
     rest->header = NULL;
     return rest->token ? curl_slist_append(headers, textf("Authorization: Bearer %s", rest->token)) : headers;
 }

@@ -11,7 +11,7 @@
 struct rest {
     const char *url;
     const char *token;  /* sent with every request; may be NULL */
-    const char *header; /* such as "If-Match: *", sent with the next request only */
+    const char *header; /* such as "If-Match: *", one on each line; sent with the next request only */
     long timeout_ms;
 
     long status; /* 0 if no reply came; the body then says why */

@@ -54,6 +54,18 @@ struct instance *scene_proxied_directory(struct scene *scene, const char *flags,
     return cluster_directory(scene->cluster, textf("--zookeeper %s %s", proxy_address(*proxy), flags));
 }
 
+struct instance *scene_advertised(struct scene *scene, const char *id, const char *flags,
+                                  struct proxy **proxy)
+{
+    *proxy = scene_proxy(scene, 0);
+    struct instance *instance =
+        cluster_launch(scene->cluster, id, textf("--advertise %s %s", proxy_address(*proxy), flags));
+    instance->advertised = proxy_address(*proxy);
+    proxy_cut(*proxy, instance->port);
+    instance_await(instance);
+    return instance;
+}
+
 static void cleanup_run(void *entry)
 {
     struct cleanup *cleanup = entry;

@@ -35,6 +35,9 @@ void *scene_defer(struct scene *scene, GDestroyNotify cleanup, void *thing);
 struct proxy *scene_proxy(struct scene *scene, uint16_t target_port);
 /* Adds a directory that reaches ZooKeeper through a new proxy. */
 struct instance *scene_proxied_directory(struct scene *scene, const char *flags, struct proxy **proxy);
+/* Adds an agent, or a directory if id is NULL, that the others reach through a new proxy. */
+struct instance *scene_advertised(struct scene *scene, const char *id, const char *flags,
+                                  struct proxy **proxy);
 
 int scene_end(void **state);
 #define SCENE_TEST(test) cmocka_unit_test_teardown(test, scene_end)

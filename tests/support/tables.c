@@ -52,6 +52,28 @@ size_t partitions_led(struct rest *api, const char *table, const char *agent)
     return shape_count(partitions_of(api, table), "{'leader':'%s'}", agent);
 }
 
+const char *owner_of(struct rest *api, const char *table, const char *key)
+{
+    return text_at(rest_ok(api, "GET /v1/tables/%s/keys/%s", table, rest_escape(slice_text(key))),
+                   "owner.id");
+}
+
+const char *given_operation(struct rest *api, const char *format, ...)
+{
+    FORMATTED(request, format);
+    if (rest_try(api, "%s", request) != 202)
+        check_fail("%.300s\n  started no operation: %ld %s", request, api->status, buf_text(&api->body));
+    return textf("/v1/operations/%" PRId64, int_at(api->json, "operation"));
+}
+
+const char *end_of(struct rest *api, const char *operation)
+{
+    int64_t deadline_ms = clock_ms() + 2 * PATIENCE_MS;
+    while (rest_try(api, "GET %s", operation) != 200 || shape_matches(api->json, "{'state':'running'}"))
+        check_pause(deadline_ms, textf("the end of %s", buf_text(&api->body)));
+    return text_at(api->json, "state");
+}
+
 /* A sum, because an export comes in no particular order. */
 const char *pins_digest(struct rest *api, const char *table)
 {

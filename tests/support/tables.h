@@ -17,6 +17,12 @@ const char *leader_of(struct rest *api, const char *table, int64_t partition);
 /* Lasts until the client's next request. */
 json_t *partitions_of(struct rest *api, const char *table);
 size_t partitions_led(struct rest *api, const char *table, const char *agent);
+const char *owner_of(struct rest *api, const char *table, const char *key);
+
+/* Sends a request that has ?wait=false, and gives the path of its operation. */
+G_GNUC_PRINTF(2, 3) const char *given_operation(struct rest *api, const char *format, ...);
+/* Waits until that operation has ended, and gives its state. */
+const char *end_of(struct rest *api, const char *operation);
 
 /* Equal for tables with the same pins. */
 const char *pins_digest(struct rest *api, const char *table);

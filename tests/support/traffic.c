@@ -47,11 +47,12 @@ static void errand_free(void *context)
     g_free(errand);
 }
 
-struct errand *errand_start(struct scene *scene, const struct instance *directory, const char *header,
+struct errand *errand_start(struct scene *scene, const struct instance *server, const char *header,
                             const char *request)
 {
     struct errand *errand = g_new(struct errand, 1);
-    errand->api = rest_new(directory->url);
+    errand->api = rest_new(server->url);
+    errand->api->token = scene->cluster->token;
     errand->api->header = header;
     errand->request = g_strdup(request);
     errand->thread = g_thread_new("errand", errand_run, errand);

@@ -4,7 +4,7 @@
 #include "tests/support/scene.h"
 
 /* One request, written as for rest_try(). `header` may be NULL. */
-struct errand *errand_start(struct scene *scene, const struct instance *directory, const char *header,
+struct errand *errand_start(struct scene *scene, const struct instance *server, const char *header,
                             const char *request);
 /* Waits for the reply. */
 struct rest *errand_finish(struct errand *errand);

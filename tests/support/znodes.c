@@ -1,6 +1,8 @@
 #include "tests/support/znodes.h"
 
+#include "common/registration/registration.h"
 #include "common/zk/zk.h"
+#include "tests/support/program.h"
 
 struct zk *scene_znodes(struct scene *scene, const char *credentials)
 {
@@ -54,4 +56,20 @@ const char *znodes_acl(struct zk *zk, const char *path)
     g_auto(GStrv) schemes = names_fetch(zk, ZK_GET_ACL, path);
     g_autofree char *joined = schemes ? g_strjoinv(",", schemes) : NULL;
     return g_intern_string(joined);
+}
+
+void znodes_tamper(struct scene *scene, const char *command)
+{
+    struct ensemble *ensemble = scene->cluster->ensemble;
+    ensemble_kill(ensemble, 0);
+    program_run(scene, 0, "cd '%s/..' && %s", ensemble_data(ensemble, 0), command);
+    ensemble_revive(ensemble);
+}
+
+void znodes_expire(struct scene *scene, const struct instance *agent)
+{
+    struct zk *zk = scene_znodes(scene, NULL);
+    struct zk_op op = zk_op(ZK_DELETE, AGENTS_PATH "/%s", agent->id);
+    WAIT_UNTIL(!zk_is_lost(zk_run(zk, &op, 1)));
+    instance_await_agent(scene->directory, agent, false);
 }

@@ -1,4 +1,5 @@
-/* Looks at what a cluster keeps in ZooKeeper. Paths are relative to the cluster's root, such as "/log". */
+/* Looks at and changes what a cluster keeps in ZooKeeper. Paths are relative to the cluster's root, such as
+ * "/log". */
 #pragma once
 
 #include "tests/support/scene.h"
@@ -13,3 +14,10 @@ size_t znodes_count(struct zk *zk, const char *path);
 bool znodes_exists(struct zk *zk, const char *path);
 /* The schemes in its ACL, such as "world" or "digest,ip"; NULL if the node has gone. */
 const char *znodes_acl(struct zk *zk, const char *path);
+
+/* Kills ZooKeeper, runs a shell command in the folder that holds its data, "version-2", and starts it again.
+ */
+void znodes_tamper(struct scene *scene, const char *command);
+/* Removes a killed agent's registration, as the end of its session would seconds later, and waits until the
+ * scene's directory has noticed. */
+void znodes_expire(struct scene *scene, const struct instance *agent);

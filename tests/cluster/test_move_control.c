@@ -66,6 +66,27 @@ static void test_moves_beyond_the_cap_wait_in_order(void **state)
     stock_verify_at(api, "t", "e", ROWS + 1, "a2");
 }
 
+static void test_the_target_of_a_waiting_move_cannot_be_forgotten(void **state)
+{
+    struct scene *scene = stock_start(state, "--max-moves 1");
+    struct rest *api = scene->api;
+    struct instance *target = cluster_agent(scene->cluster, "target", BUILTIN);
+    instance_await_agent(scene->directory, target, true);
+    stock_fill(api, "t", "b", ROWS);
+    stock_fill(api, "t", "z", 1);
+    const char *first = given_operation(api, "PUT " TABLE "/keys/b" CRAWLING " {'agent':'a2'}");
+    const char *waiting =
+        given_operation(api, "POST " TABLE "/partitions/2/move?wait=false {'agent':'target'}");
+    instance_stop(target);
+    instance_await_agent(scene->directory, target, false);
+    /* The next new agent would take its place in the map, and get the rows. */
+    rest_refused(api, 409, "conflict", "still holds", "DELETE /v1/agents/target");
+    rest_ok(api, "DELETE %s", waiting);
+    rest_ok(api, "DELETE /v1/agents/target");
+    rest_ok(api, "DELETE %s", first);
+    stock_verify_at(api, "t", "z", 1, "a3");
+}
+
 static void all_conflict(struct rest *api, const char *const *requests)
 {
     for (; *requests; requests++)
@@ -153,6 +174,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         SCENE_TEST(test_progress_and_cancel),
         SCENE_TEST(test_a_rate_holds_the_copy_back),
         SCENE_TEST(test_moves_beyond_the_cap_wait_in_order),
+        SCENE_TEST(test_the_target_of_a_waiting_move_cannot_be_forgotten),
         SCENE_TEST(test_what_conflicts_with_a_moving_key),
         SCENE_TEST(test_what_conflicts_with_a_moving_partition),
         SCENE_TEST(test_dropping_the_table_ends_its_moves),

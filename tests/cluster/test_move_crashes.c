@@ -137,6 +137,24 @@ static void test_the_source_goes_on_without_a_frozen_target(void **state)
     REQUIRE_SHAPE(rest_ok(api, "GET /v1/tables/t/rows/ant/a"), "[2]");
 }
 
+static void test_a_target_that_lost_its_copy_is_not_switched_to(void **state)
+{
+    struct rig *rig = rig_start(state, RIG_PARTITION);
+    struct rest *api = rig->scene->api;
+    rig_move_until(rig, RIG_READY);
+    instance_stop(rig->target);
+    instance_await_agent(rig->scene->directory, rig->target, false);
+    rig->target->data = textf("%s-replaced", rig->target->data);
+    instance_restart(rig->target);
+    rig_release(rig);
+    rest_await(api, rig->operation, "{'state':'running','attempts':2}");
+    rest_ok(api, "DELETE %s", rig->operation);
+    assert_string_equal(rig_settle(rig), "cancelled");
+    /* It leads nothing, so from now on an empty folder is no reason to keep it out. */
+    rig_move(rig);
+    assert_string_equal(rig_settle(rig), "done");
+}
+
 static void test_abort_remove_the_target_and_move_again(void **state)
 {
     struct rig *rig = rig_start(state, RIG_KEYS);
@@ -188,6 +206,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         SCENE_TEST(test_agents_are_killed_at_random_moments),
         SCENE_TEST(test_another_directory_switches_for_a_frozen_one),
         SCENE_TEST(test_the_source_goes_on_without_a_frozen_target),
+        SCENE_TEST(test_a_target_that_lost_its_copy_is_not_switched_to),
         SCENE_TEST(test_abort_remove_the_target_and_move_again),
         SCENE_TEST(test_moves_fail_when_an_agent_stays_down),
     };

@@ -137,7 +137,7 @@ static void test_a_cursor_outlasts_moves(void **state)
         json_t *page = rest_ok(scene->agents[pages % 2]->api, LIST "k&limit=7&cursor=%s", cursor);
         for (size_t i = 0; i < length_at(page, "rows"); i++)
             assert_string_equal(text_at(page, textf("rows.%zu.row", i)), textf("r%06u", seen++));
-        cursor = g_intern_string(json_string_value(value_at(page, "cursor")));
+        cursor = text_keep(json_string_value(value_at(page, "cursor")));
     }
     assert_int_equal(seen, 50);
     assert_int_equal(pages, 8);

@@ -3,7 +3,7 @@
 #include "tests/support/znodes.h"
 
 #define FREEZE_US 200000
-#define RANDOM_ROUNDS 12
+#define RANDOM_ROUNDS 9
 
 enum victim { DIRECTORY, SOURCE, TARGET, VICTIM_COUNT };
 

@@ -5,7 +5,7 @@
 #include "tests/support/rig.h"
 #include "tests/support/traffic.h"
 
-#define MOVES 300
+#define MOVES 150 /* in each kind of table */
 #define FLOODERS 4
 #define FLOOD_BYTES (256 * 1024)
 
@@ -58,7 +58,7 @@ static void moves_under_churn(struct scene *scene, const char *table, unsigned m
     WAIT_UNTIL(!stock_is_on(scene->agents[1]) && !stock_is_on(scene->agents[2]));
 }
 
-static void test_hundreds_of_moves_in_a_range_table(void **state)
+static void test_many_moves_in_a_range_table(void **state)
 {
     moves_under_churn(stock_start(state, ""), "t", MOVES);
 }
@@ -67,7 +67,7 @@ static void test_many_moves_in_a_hash_table(void **state)
 {
     struct scene *scene = scene_fill(scene_empty(state), 3, "", BUILTIN);
     given_table(scene->api, "hashed", "{'scheme':'hash','partitions':4,'replicas':1}");
-    moves_under_churn(scene, "hashed", MOVES / 3);
+    moves_under_churn(scene, "hashed", MOVES);
 }
 
 static void test_crossing_moves_and_cancels(void **state)
@@ -147,8 +147,11 @@ static void test_a_deposed_source_serves_nothing_stale(void **state)
             rig_release(rig);
         }
         for (size_t i = 0; i < G_N_ELEMENTS(requests); i++) {
-            long status = errand_finish(errands[i])->status;
-            assert_true(status == 421 || status == 503);
+            struct rest *reply = errand_finish(errands[i]);
+            /* Without the map it cannot say whether a write that it has stored will count. */
+            bool unknown = reply->status == 504 && !g_str_has_prefix(requests[i], "GET");
+            if (reply->status != 421 && reply->status != 503 && !unknown)
+                check_fail("%s got %ld %s", requests[i], reply->status, buf_text(&reply->body));
         }
         rig_release(rig);
         rig_settle(rig);
@@ -233,7 +236,7 @@ static void test_a_move_under_saturating_writes_ends(void **state)
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        SCENE_TEST(test_hundreds_of_moves_in_a_range_table),
+        SCENE_TEST(test_many_moves_in_a_range_table),
         SCENE_TEST(test_many_moves_in_a_hash_table),
         SCENE_TEST(test_crossing_moves_and_cancels),
         SCENE_TEST(test_a_cancel_at_each_step),

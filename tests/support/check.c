@@ -54,8 +54,19 @@ void check_pause(int64_t deadline_ms, const char *awaited)
     g_usleep(PAUSE_US);
 }
 
+/* g_intern_string() leaks its table each time that grows, which the sanitizer reports. */
+const char *text_keep(const char *text)
+{
+    static GMutex lock;
+    static GStringChunk *kept;
+    LOCK_SCOPE(&lock);
+    if (!kept)
+        kept = g_string_chunk_new(BUFSIZ);
+    return text ? g_string_chunk_insert_const(kept, text) : NULL;
+}
+
 const char *textf(const char *format, ...)
 {
     FORMATTED(text, format);
-    return g_intern_string(text);
+    return text_keep(text);
 }

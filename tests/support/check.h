@@ -32,7 +32,9 @@ void check_pause(int64_t deadline_ms, const char *awaited);
     for (int64_t hold_end_ms = clock_ms() + (duration_ms); REQUIRE(condition), clock_ms() < hold_end_ms;)    \
     g_usleep(50000)
 
-/* A formatted string that lasts as long as the program. Any thread may call. */
+/* A copy, or NULL for NULL, that lasts as long as the program. Any thread may call. */
+const char *text_keep(const char *text);
+/* The same, formatted. */
 G_GNUC_PRINTF(1, 2) const char *textf(const char *format, ...);
 
 /* In a function that ends in (format, ...): declares `name` as the formatted text, freed with the scope. */

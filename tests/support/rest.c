@@ -3,8 +3,7 @@
 struct rest *rest_new(const char *url)
 {
     struct rest *rest = g_new(struct rest, 1);
-    *rest =
-        (struct rest){.url = g_intern_string(url), .timeout_ms = 4 * PATIENCE_MS, .curl = http_handle(NULL)};
+    *rest = (struct rest){.url = text_keep(url), .timeout_ms = 4 * PATIENCE_MS, .curl = http_handle(NULL)};
     curl_easy_setopt(rest->curl, CURLOPT_WRITEFUNCTION, http_collect);
     curl_easy_setopt(rest->curl, CURLOPT_WRITEDATA, &rest->body);
     return rest;
@@ -103,11 +102,11 @@ const char *rest_header(struct rest *rest, const char *name)
     struct curl_header *header;
     if (curl_easy_header(rest->curl, name, 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
         return NULL;
-    return g_intern_string(header->value);
+    return text_keep(header->value);
 }
 
 const char *rest_escape(struct slice key)
 {
     g_autofree char *escaped = g_uri_escape_bytes(key.data, key.len, NULL);
-    return g_intern_string(escaped);
+    return text_keep(escaped);
 }

@@ -5,7 +5,7 @@
 static const char *shown(json_t *json)
 {
     g_autofree char *text = json_dumps(json, JSON_COMPACT | JSON_ENCODE_ANY);
-    return g_intern_string(text ? text : "nothing");
+    return text_keep(text ? text : "nothing");
 }
 
 json_t *value_at(json_t *json, const char *path)
@@ -27,7 +27,7 @@ static json_t *typed_at(json_t *json, const char *path, json_type type)
 
 const char *text_at(json_t *json, const char *path)
 {
-    return g_intern_string(json_string_value(typed_at(json, path, JSON_STRING)));
+    return text_keep(json_string_value(typed_at(json, path, JSON_STRING)));
 }
 
 int64_t int_at(json_t *json, const char *path)

@@ -56,7 +56,7 @@ void stock_verify(struct rest *api, const char *table, const char *key, unsigned
             if (!shape_matches(row, "{'row':'" ROW_NAME "','value':'%s'}", found, value))
                 check_fail("row %u of key %s is wrong, and named %s", found, key, text_at(row, "row"));
         }
-        cursor = g_intern_string(json_string_value(value_at(page, "cursor")));
+        cursor = text_keep(json_string_value(value_at(page, "cursor")));
     }
     if (found != rows)
         check_fail("key %s has %u rows, not %u", key, found, rows);

@@ -113,6 +113,8 @@ lint:
 	shellcheck $(SCRIPTS)
 	tests/check-includes
 	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=$(BUILD)/lint WERROR=-Werror all tidy
+	@# The linker takes the first of two equal names in an archive, without a word.
+	! nm -g --defined-only $(BUILD)/lint/obj/core.a | awk 'NF == 3 { print $$3 }' | sort | uniq -d | grep .
 
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(CODE)))
 

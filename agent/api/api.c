@@ -97,11 +97,12 @@ static bool copy_post(struct request *request, struct error *error)
 
 static bool has_rows_work(struct request *request, struct error *error)
 {
-    uint64_t table;
+    uint64_t table, version = 0;
     bool rows;
     if (!number_parse(request->args[0], TABLE_ID_MAX, &table))
         return error_set(error, ERR_BAD_REQUEST, "give a table's id");
-    return builtin_has_rows(store_of(request), (uint32_t)table, &rows, error) &&
+    return request_query_number(request, "min_version", VERSION_MAX, &version, error) &&
+           builtin_has_rows(store_of(request), (uint32_t)table, version, &rows, error) &&
            request_reply_json(request, 200, json_pack("{s:b}", "rows", rows));
 }
 
@@ -117,7 +118,7 @@ const struct endpoint agent_endpoints[] = {
     {"POST", ROWS_READ_PATH, ROLE_READ, rows_serve, NULL, SMALL_BODY},
     GATEWAY_ENDPOINTS(batch_post),
     {"POST", COPY_PATH, ROLE_ADMIN, copy_post, NULL, COPY_BODY_MAX},
-    {"GET", HAS_ROWS_PATH "*", ROLE_ADMIN, has_rows_get},
+    {"GET", HAS_ROWS_PATH "*", ROLE_ADMIN, has_rows_get, "min_version"},
     {"GET", "/v1/health", ROLE_NONE, health_get},
     {0},
 };

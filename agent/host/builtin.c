@@ -203,7 +203,8 @@ struct builtin *builtin_open(const struct store_options *options, struct error *
     g_autofree char *cache = g_build_filename(options->folder, "map", NULL);
     struct partdir_options following = {sizeof following, options->token, cache,
                                         .stale_after_ms = STALE_AFTER_MS};
-    if (!folder_open(store, &identity, error) || !(store->router = router_start(NULL, &following, error))) {
+    if (!folder_open(store, &identity, error) ||
+        !(store->router = router_start(NULL, &following, true, error))) {
         g_clear_pointer(&store->storage, storage_close);
         error_prefix(error, "cannot use the data folder %s", options->folder);
         return NULL;
@@ -227,7 +228,6 @@ void builtin_stop(struct builtin *store)
     g_cond_signal(&store->wake);
     g_mutex_unlock(&store->lock);
     g_thread_join(store->thread);
-    router_stop(store->router);
 }
 
 uint64_t builtin_disk(const struct builtin *store)
@@ -246,7 +246,7 @@ struct partdir_router *builtin_router(const struct builtin *store)
 }
 
 /* A key that no transfer covers needs nothing of the replica. The view is checked again after the read,
- * as the key may have left, and its rows been deleted, meanwhile. */
+ * as the key may have begun to move, or have left, meanwhile. */
 static bool read_directly(struct builtin *store, struct row_request *request, bool may_block)
 {
     struct row_group *group = request->groups;
@@ -260,8 +260,9 @@ static bool read_directly(struct builtin *store, struct row_request *request, bo
         return false;
     AUTO_MAP after = view_acquire(store);
     if (after == map ||
-        (after && map_table_by_id(after, key.table->id) && after->agents == map->agents &&
-         ownership_holds(after, store->options.agent, map_table_by_id(after, key.table->id), key.stored)))
+        (after && after->agents == map->agents && map_table_by_id(after, key.table->id) &&
+         ownership_check(after, store->options.agent, request, group, &key) == OWNERSHIP_OURS &&
+         !key.transfer))
         return true;
     group->verdict = ROW_PENDING;
     return false;
@@ -302,7 +303,7 @@ void builtin_submit(struct builtin *store, struct row_job *job)
     struct row_request *request = job->request;
     struct counted *counted = g_new(struct counted, 1);
     *counted = (struct counted){{request, counted_done}, store, job, row_request_bytes(request)};
-    bool fits = (store->job_bytes += counted->bytes) <= JOB_BYTES_MAX;
+    bool fits = atomic_fetch_add(&store->job_bytes, counted->bytes) + counted->bytes <= JOB_BYTES_MAX;
     if (++store->jobs > JOBS_MAX || !fits) {
         for (uint32_t i = 0; i < request->count; i++)
             row_group_fail(&request->groups[i],
@@ -320,8 +321,18 @@ void builtin_receive(struct builtin *store, struct parcel *parcel)
     post(store, (struct event){EVENT_PARCEL, parcel});
 }
 
-bool builtin_has_rows(struct builtin *store, uint32_t table, bool *out, struct error *error)
+static bool view_reaches(struct builtin *store, uint64_t version)
 {
+    AUTO_MAP map = view_acquire(store);
+    return map && map->mark.version >= version;
+}
+
+bool builtin_has_rows(struct builtin *store, uint32_t table, uint64_t min_version, bool *out,
+                      struct error *error)
+{
+    for (int64_t deadline_ms = clock_ms() + HOLD_MS / 2;
+         !view_reaches(store, min_version) && clock_ms() < deadline_ms;)
+        g_usleep(1000);
     AUTO_MAP map = view_acquire(store);
     if (!map)
         return error_set(error, ERR_UNAVAILABLE, "the agent cannot vouch for its data folder");

@@ -17,7 +17,7 @@ struct store_options {
 
 struct builtin;
 struct builtin *builtin_open(const struct store_options *options, struct error *error);
-/* Stops the replica and saves the map. The process must then leave without running destructors, as scans and
+/* Stops the replica. The process must then leave without running destructors, as scans and
  * compactions may still be under way. */
 void builtin_stop(struct builtin *store);
 
@@ -33,5 +33,6 @@ void builtin_submit(struct builtin *store, struct row_job *job);
 bool builtin_try_read(struct builtin *store, struct row_request *request);
 void builtin_receive(struct builtin *store, struct parcel *parcel);
 
-/* Blocks. */
-bool builtin_has_rows(struct builtin *store, uint32_t table, bool *out, struct error *error);
+/* Blocks, first for a moment until the store acts on that version. */
+bool builtin_has_rows(struct builtin *store, uint32_t table, uint64_t min_version, bool *out,
+                      struct error *error);

@@ -4,6 +4,8 @@
 #include "common/telemetry/log.h"
 
 #define PROGRESS_MS 500
+#define MEASURE_AFTER_MS 2000 /* measuring is a scan of its own, and so only for a copy that takes a while   \
+                               */
 #define STILL_READY_MS 2000
 #define REPORT_RETRY_MS 100
 
@@ -90,14 +92,14 @@ struct plan {
     GArray *shares;
     bool receives;
     struct extent incoming;
-    uint64_t bytes;
 };
 
 static void plan_leg(struct leg leg, void *context)
 {
     struct plan *plan = context;
     plan->receives |= leg.target == plan->slot;
-    bool known = leg.source != plan->slot;
+    /* Every agent has a part in unmapping a key: see outflow_tend(). */
+    bool known = leg.source != plan->slot && leg.target != NO_AGENT;
     for (size_t i = 0; i < plan->shares->len && !known; i++)
         known = g_array_index(plan->shares, struct share, i).target == leg.target;
     if (!known)
@@ -114,12 +116,6 @@ static void plan_run(struct task *task)
     for (size_t i = 0; i < plan->shares->len; i++) {
         struct share *share = &g_array_index(plan->shares, struct share, i);
         extent_build(&share->extent, duty->table, duty->transfer, (struct leg){plan->slot, share->target});
-        /* A sample of the ranges stands for all. */
-        size_t count = share->extent.count, samples = extent_cover_count(&share->extent);
-        for (size_t sample = 0; sample < samples; sample++) {
-            struct range range = share->extent.ranges[sample * count / samples];
-            plan->bytes += storage_size(duty->replica->storage, range.from, range.to) * count / samples;
-        }
     }
 }
 
@@ -131,7 +127,7 @@ static void plan_done(struct task *task)
     duty->planned = true;
     duty->receives = plan->receives;
     duty->incoming.extent = plan->incoming;
-    duty->bytes_total = plan->bytes;
+
     bool begins = !duty->ended && !duty->inherited && plan->shares->len;
     for (size_t i = 0; i < plan->shares->len; i++) {
         const struct share *share = &g_array_index(plan->shares, struct share, i);
@@ -154,6 +150,8 @@ static void duty_begin(struct replica *replica, const struct table *table, const
     *duty = (struct duty){replica, 1, shared_ref(replica->map), table, transfer};
     duty->outflows = g_ptr_array_new_with_free_func(outflow_free);
     duty->report_ms = replica->now_ms + PROGRESS_MS;
+    duty->measure_ms = replica->now_ms + (transfer->rate ? 0 : MEASURE_AFTER_MS);
+    duty->first_clock = replica->identity.clock;
     duty->inherited = duty->promised = transfer->attempt <= replica->floor_at_start;
     if (duty->inherited)
         duty_break(duty, &(struct error){ERR_CONFLICT, "it was restarted"}, false);
@@ -231,7 +229,9 @@ static void report_send(struct duty *duty, enum report_state state)
         (json_int_t)duty->transfer->id, "attempt", (json_int_t)duty->transfer->attempt, "agent",
         replica->identity.agent, "state", report_states[state], "problem", problem, "targets", targets,
         "rows", (json_int_t)duty->rows, "bytes", (json_int_t)duty->bytes, "bytes_total",
-        (json_int_t)(state == REPORT_READY ? duty->bytes : MAX(duty->bytes, duty->bytes_total)));
+        (json_int_t)(state == REPORT_READY ? duty->bytes
+                     : duty->bytes_total   ? MAX(duty->bytes, duty->bytes_total)
+                                           : 0));
     duty->report.body.len = duty->report.reply.len = 0;
     json_add(&duty->report.body, report);
     duty->report.path = REPORT_PATH;
@@ -242,6 +242,23 @@ static void report_send(struct duty *duty, enum report_state state)
     replica->host->send(replica->host, &duty_ref(duty)->report);
 }
 
+static void on_measured(struct duty *duty, struct leg leg, struct digest digest, const struct error *error)
+{
+    (void)leg, (void)error;
+    duty->bytes_total += digest.bytes;
+}
+
+static void duty_measure(struct duty *duty)
+{
+    duty->measure_ms = INT64_MAX;
+    for (size_t i = 0; i < duty->outflows->len; i++) {
+        const struct outflow *outflow = duty->outflows->pdata[i];
+        if (outflow->stage == OUT_COPYING)
+            digest_start(duty, (struct leg){duty->replica->slot, outflow->target}, &outflow->holding.extent,
+                         0, on_measured);
+    }
+}
+
 void duty_tend(struct duty *duty)
 {
     struct replica *replica = duty->replica;
@@ -250,6 +267,8 @@ void duty_tend(struct duty *duty)
             outflow_tend(duty->outflows->pdata[i]);
         outflow_settle(duty->outflows->pdata[i]);
     }
+    if (duty->planned && replica->now_ms >= duty->measure_ms)
+        duty_measure(duty);
     if (!duty->planned || !duty->outflows->len || duty->reporting)
         return;
     enum report_state state = duty_state(duty);

@@ -62,7 +62,8 @@ static bool message_apply(struct duty *duty, const struct message_header *header
         batch_reset(&replica->batch);
         return false;
     }
-    if (records.len || replica->proven_on_disk < header->attempt) {
+    /* The first message also makes the clearing durable. */
+    if (records.len || header->number == 1) {
         buf_add(&replica->batch.records, records.data, records.len);
         replica->identity.clock = MAX(replica->identity.clock, header->clock);
         replica->identity.proven = MAX(replica->identity.proven, header->attempt);

@@ -205,11 +205,18 @@ static bool refused(struct outflow *outflow, const struct message *message)
     if (!outflow->failing_since_ms)
         outflow->failing_since_ms = now_ms;
     outflow->send_ms = now_ms + RESEND_MS;
-    /* Trying again is worth it only while no client waits for it. */
-    if (error_status(error.code) == 503 && outflow->stage < OUT_JOINING && outflow->tail.len <= TAIL_MAX &&
+    bool passing = error_status(error.code) == 503;
+    /* Before the promise, trying again is worth it only while no client waits for it. */
+    if (passing && outflow->stage < OUT_JOINING && outflow->tail.len <= TAIL_MAX &&
         now_ms - outflow->failing_since_ms < PATIENCE_MS)
         return true;
     error_prefix(&error, "copying to %s", map_agent(outflow->duty->map, outflow->target)->owner.id);
+    /* After it, ask for a new attempt; but the target may be back before any directory is. */
+    if (passing && outflow->duty->promised) {
+        if (!*outflow->duty->trouble.message)
+            outflow->duty->trouble = error;
+        return true;
+    }
     duty_break(outflow->duty, &error,
                error.code == ERR_DISK_FULL || error_status(error.code) == 400 ||
                    error.code == ERR_UNAUTHORIZED || error.code == ERR_FORBIDDEN);
@@ -348,7 +355,11 @@ static void message_send(struct outflow *outflow)
 void outflow_tend(struct outflow *outflow)
 {
     struct duty *duty = outflow->duty;
-    if (outflow->target == NO_AGENT && outflow->stage == OUT_COPYING) {
+    /* An unmapped key can be given to any agent with no copy, so first none may have an old one left to
+     * purge. */
+    struct error error;
+    if (outflow->target == NO_AGENT && outflow->stage == OUT_COPYING && !duty->replica->purges.length &&
+        replica_flush(duty->replica, true, &error)) {
         outflow->stage = OUT_VERIFYING;
         digest_start(duty, (struct leg){duty->replica->slot, NO_AGENT}, &outflow->holding.extent, INT64_MAX,
                      on_digest);

@@ -127,8 +127,7 @@ static bool record_delete(struct walk *walk, const struct record *record)
                *edge = sweep->run_length++ ? &sweep->last : &sweep->first;
     if (edge == &sweep->first)
         sweep->run_start = batch->len;
-    edge->len = 0;
-    buf_add(edge, record->key.data, record->key.len);
+    buf_set(edge, record->key);
     if (sweep->run_length <= POINT_DELETES_MAX)
         record_put(batch, RECORD_DELETE, record->key, (struct slice){0});
     sweep->bytes += record->key.len + record->value.len;
@@ -149,8 +148,7 @@ static bool sweep_slice(struct sweep *sweep, const struct range *ranges, size_t 
         finished = walk_ranges(&sweep->walk, cursor, &ranges[i], 1);
         run_close(sweep);
         if (finished && i + 1 < count && !(sweep->budget -= sweep->budget > 0)) {
-            sweep->walk.resume.len = 0;
-            buf_add(&sweep->walk.resume, ranges[i].to.data, ranges[i].to.len);
+            buf_set(&sweep->walk.resume, ranges[i].to);
             finished = false;
         }
     }
@@ -249,8 +247,7 @@ static bool mark_step(struct replica *replica, struct purge *purge, size_t *budg
             compaction_start(replica, range);
             purge->bytes = 0;
         }
-        purge->mark.len = 0;
-        buf_add(&purge->mark, mark.key.data, mark.key.len);
+        buf_set(&purge->mark, mark.key);
         if (*ok && finished)
             buf_add_byte(&purge->mark, 0);
         if (finished || !*ok)
@@ -283,9 +280,27 @@ static bool drops_purge(struct replica *replica, struct error *error)
     return cursor_close(cursor, error) && ok;
 }
 
+void reclaim_note(struct replica *replica, const struct table *table, struct slice stored)
+{
+    AUTO_BUF key = {0};
+    layout_key(&key, table, stored);
+    if (!replica->reclaim_from.len || slice_compare(buf_slice(&key), buf_slice(&replica->reclaim_from)) < 0)
+        buf_set(&replica->reclaim_from, buf_slice(&key));
+    layout_key_end(&key);
+    if (slice_compare(buf_slice(&key), buf_slice(&replica->reclaim_to)) > 0)
+        buf_set(&replica->reclaim_to, buf_slice(&key));
+}
+
 void purge_tend(struct replica *replica)
 {
     struct error error;
+    if (replica->reclaim_from.len && replica->now_ms >= replica->reclaim_ms) {
+        compaction_start(replica,
+                         (struct range){buf_slice(&replica->reclaim_from), buf_slice(&replica->reclaim_to)});
+        buf_free(&replica->reclaim_from);
+        buf_free(&replica->reclaim_to);
+        replica->reclaim_ms = replica->now_ms + RETRY_MS;
+    }
     if (replica->drops_due)
         replica->drops_due = !drops_purge(replica, &error);
     for (size_t budget = SLICE_RECORDS; replica->purges.length;) {

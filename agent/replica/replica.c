@@ -25,6 +25,8 @@ void replica_free(struct replica *replica)
     g_queue_clear(&replica->parcels);
     g_queue_clear_full(&replica->purges, purge_free);
     batch_clear(&replica->batch);
+    buf_free(&replica->reclaim_from);
+    buf_free(&replica->reclaim_to);
     shared_unref(replica->map);
     g_free(replica);
 }
@@ -63,7 +65,7 @@ void replica_take_map(struct replica *replica, const struct map *map)
     AUTO_MAP before = replica->map;
     replica->map = shared_ref(map);
     replica->drops_due |= !before || before->names != map->names;
-    if (!replica->sound || before->agents != map->agents) {
+    if (!replica->sound || !before || before->agents != map->agents) {
         replica->slot = map_agent_slot(map, slice_text(replica->identity.agent));
         replica->sound = identity_is_sound(&replica->identity, map, &replica->problem);
     }
@@ -117,6 +119,8 @@ static bool group_serve(struct replica *replica, struct row_job *job, struct row
         rows_write(&context, key.table, key.stored, request->id, group);
         if (group->verdict == ROW_DONE || group->code == ERR_PRECONDITION)
             g_ptr_array_add(replica->written, group);
+        if (!has_room && group->found)
+            reclaim_note(replica, key.table, key.stored);
     } else {
         rows_read(replica->storage, key.table, key.stored, group, true);
     }

@@ -38,6 +38,10 @@ struct chunk_scan {
 static bool chunk_add(struct walk *walk, const struct record *record)
 {
     struct chunk_scan *scan = (struct chunk_scan *)walk;
+    /* What was written since the copy began is in the tail. Copying it again could chase a writer for ever.
+     */
+    if (record_version(record) > scan->chunk->duty->first_clock)
+        return true;
     record_put(scan->chunk->records, RECORD_PUT, record->key, record->value);
     scan->chunk->rows += record_is_row(record);
     return scan->chunk->records->len < scan->end;
@@ -82,6 +86,7 @@ static bool digest_add(struct walk *walk, const struct record *record)
     uint64_t hash = XXH3_64bits_withSeed(record->key.data, record->key.len, scan->digest.hash);
     scan->digest.hash = XXH3_64bits_withSeed(record->value.data, record->value.len, hash);
     scan->digest.rows += record_is_row(record);
+    scan->digest.bytes += record_size(record);
     return true;
 }
 

@@ -29,6 +29,9 @@ struct replica {
     GPtrArray *duties;
     GQueue purges;
     bool drops_due;
+    struct buf reclaim_from;
+    struct buf reclaim_to;
+    int64_t reclaim_ms;
 };
 
 static inline void replica_wake_by(struct replica *replica, int64_t when_ms)
@@ -44,6 +47,7 @@ struct digest {
     bool known;
     uint64_t rows;
     uint64_t hash;
+    uint64_t bytes; /* as a copy would send them */
 };
 
 enum side { SIDE_OUT, SIDE_IN };
@@ -98,6 +102,8 @@ struct duty {
     uint64_t rows;
     uint64_t bytes;
     uint64_t bytes_total;
+    int64_t measure_ms;
+    uint64_t first_clock; /* rows of a later version go in the tail */
     struct error trouble;
     bool hopeless;
     bool promised; /* it has said that it is ready, so only the map can release it */
@@ -138,7 +144,7 @@ void outflow_tend(struct outflow *outflow);
 /* Answers the unconfirmed groups as far as their fate is known. */
 void outflow_settle(struct outflow *outflow);
 void outflow_end(struct outflow *outflow);
-void outflow_free(void *outflow);
+void outflow_free(void *pointer);
 
 /* inflow.c: false if the parcel has to wait. */
 bool inflow_receive(struct replica *replica, struct parcel *parcel);
@@ -175,7 +181,9 @@ void mark_put_range(struct buf *batch, const struct duty *duty, enum side side, 
 /* Queues the duty's marks, or with NULL all marks, to be dealt with. */
 void purge_add(struct replica *replica, const struct duty *duty);
 void purge_tend(struct replica *replica);
-void purge_free(void *purge);
+void purge_free(void *pointer);
+/* Notes a client's deletes while the disk is full, so that their space is given back at once. */
+void reclaim_note(struct replica *replica, const struct table *table, struct slice stored);
 /* Deletes some of what an earlier stay of the incoming keys left behind; true when none is left. */
 bool clear_step(struct duty *duty, bool *ok, struct error *error);
 

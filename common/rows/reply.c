@@ -44,8 +44,12 @@ static bool reply_moved(struct rows_job *job, struct error *error)
 
 static void value_add(struct buf *out, struct slice value)
 {
-    g_autoptr(json_t) parsed = json_loadb((const char *)value.data, value.len,
-                                          JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    /* jansson takes a NUL after a number for the end of the text. */
+    g_autoptr(json_t) parsed =
+        memchr(value.data, 0, value.len)
+            ? NULL
+            : json_loadb((const char *)value.data, value.len,
+                         JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
     g_autoptr(json_t) text = parsed ? NULL : json_stringn((const char *)value.data, value.len);
     g_autofree char *encoded = parsed || text ? NULL : g_base64_encode(value.data, value.len);
     render_text(out, ",\"encoding\":", parsed ? "json" : text ? "text" : "base64");

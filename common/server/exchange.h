@@ -47,6 +47,9 @@ static inline struct exchange *exchange_of(const struct request *request)
 bool exchange_match(struct exchange *exchange, const char *method, struct error *error);
 bool exchange_decode(struct exchange *exchange, struct error *error);
 
+/* Counts memory until the request ends; false if the server is then over its limit. */
+bool exchange_count(struct exchange *exchange, size_t bytes);
+
 /* Takes the response, which may be NULL if memory ran out. */
 void exchange_answer(struct exchange *exchange, unsigned status, const char *type,
                      struct MHD_Response *response);

@@ -3,6 +3,15 @@
 #include "common/server/exchange.h"
 #include "common/telemetry/log.h"
 
+#define COUNTED_REPLY (64 * 1024)
+
+bool exchange_count(struct exchange *exchange, size_t bytes)
+{
+    exchange->body_counted += bytes;
+    return atomic_fetch_add(&exchange->server->body_bytes, bytes) + bytes <=
+           exchange->server->options.bodies_max;
+}
+
 const char *request_header(const struct request *request, const char *name)
 {
     return MHD_lookup_connection_value(exchange_of(request)->connection, MHD_HEADER_KIND, name);
@@ -53,12 +62,20 @@ bool request_reply(struct request *request, unsigned status, const char *type, s
 
 bool request_reply_bytes(struct request *request, unsigned status, const char *type, struct buf *body)
 {
+    /* A reply is held until the client has read it, so large ones count against the same limit as bodies. */
+    struct exchange *exchange = exchange_of(request);
+    if (body->len > COUNTED_REPLY && !exchange_count(exchange, body->len) &&
+        request->endpoint->role <= ROLE_READ) {
+        request_fail(request,
+                     &(struct error){ERR_OVERLOADED, "too many large replies are waiting to be read"});
+        return true;
+    }
     buf_reserve(body, 0);
     struct MHD_Response *response =
         body->failed ? NULL : MHD_create_response_from_buffer_with_free_callback(body->len, body->data, free);
     if (response)
         *body = (struct buf){0};
-    exchange_answer(exchange_of(request), status, type, response);
+    exchange_answer(exchange, status, type, response);
     return true;
 }
 

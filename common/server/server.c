@@ -86,8 +86,7 @@ static bool body_take(struct exchange *exchange, struct slice piece, struct erro
     struct request *request = &exchange->request;
     if (piece.len > request->endpoint->body_max - request->body.len)
         return too_large(request->endpoint, error);
-    exchange->body_counted += piece.len;
-    if ((exchange->server->body_bytes += piece.len) > exchange->server->options.bodies_max)
+    if (!exchange_count(exchange, piece.len))
         return error_set(error, ERR_OVERLOADED, "too many large requests are in progress");
     buf_add(&request->body, piece.data, piece.len);
     return !request->body.failed || error_no_memory(error);

@@ -20,7 +20,7 @@ struct job {
     bool wait;
     char client[INET6_ADDRSTRLEN];
     struct table_spec *spec;
-    const struct map *asked;
+
     json_t *result;
 };
 
@@ -30,7 +30,7 @@ static void job_free(struct job *job)
     json_decref(job->proposal.outcome.preview);
     if (job->spec)
         spec_clear(job->spec);
-    shared_unref(job->asked);
+
     json_decref(job->result);
     g_free(job->spec);
     g_free(job);
@@ -39,7 +39,7 @@ static void job_free(struct job *job)
 static void job_finish(struct job *job, const struct map *map, const struct error *failure)
 {
     struct error error;
-    if (failure || !job->reply(job, map, &error))
+    if (!map || failure || !job->reply(job, map, &error))
         request_fail(job->request, failure ? failure : &error);
     job_free(job);
 }
@@ -47,8 +47,10 @@ static void job_finish(struct job *job, const struct map *map, const struct erro
 static bool reply_accepted(struct job *job, const struct map *map, struct error *error)
 {
     (void)map, (void)error;
-    return request_reply_json(job->request, 202,
-                              json_pack("{s:I}", "operation", (json_int_t)job->proposal.outcome.operation));
+    json_t *reply = job->result ? json_incref(job->result) : json_object();
+    json_object_del(reply, "state");
+    json_object_set_new(reply, "operation", json_integer((json_int_t)job->proposal.outcome.operation));
+    return request_reply_json(job->request, 202, reply);
 }
 
 static bool reply_preview(struct job *job, const struct map *map, struct error *error)
@@ -297,13 +299,13 @@ bool table_create(struct request *request, struct error *error)
         (struct job){{{decide_create_table, .prepared = kept}}, request, reply_table, .spec = kept}, error);
 }
 
-static bool reply_removed(struct job *job, const struct map *map, struct error *error)
+static bool reply_agent(struct job *job, const struct map *map, struct error *error)
 {
     (void)error;
     const struct command *command = &job->proposal.command;
-    return request_reply_json(job->request, 200,
-                              json_pack("{s:s,s:I}", command->decide == decide_drop_table ? "table" : "agent",
-                                        command->name.data, "version", (json_int_t)map->mark.version));
+    return request_reply_json(
+        job->request, 200,
+        json_pack("{s:s,s:I}", "agent", command->name.data, "version", (json_int_t)map->mark.version));
 }
 
 bool table_drop(struct request *request, struct error *error)
@@ -311,26 +313,34 @@ bool table_drop(struct request *request, struct error *error)
     struct slice confirm = request_query(request, "confirm");
     if (confirm.data && !slice_equal(confirm, request->args[0]))
         return error_set(error, ERR_BAD_REQUEST, "confirm must be the table's name");
-    struct job job = {{{decide_drop_table, .confirmed = confirm.data}}, request, reply_removed};
-    if (!confirm.data) {
-        AUTO_MAP map = maplog_newest(api_of(request)->log, error);
-        const struct table *table = map ? table_find(map, request->args[0], error) : NULL;
-        if (!table || (table->def.store != STORE_NONE && !table_is_empty(api_of(request), map, table, error)))
-            return false;
-        job.proposal.command.prepared = job.asked = shared_ref(map);
-    }
-    return submit_job(job, error);
+    struct api *api = api_of(request);
+    AUTO_MAP before = maplog_newest(api->log, error);
+    const struct table *table = before ? table_find(before, request->args[0], error) : NULL;
+    bool has_store = table && table->def.store != STORE_NONE;
+    if (!table || (has_store && !confirm.data && !table_is_empty(api, before, table, error)))
+        return false;
+    struct address client = request_client(request);
+    struct command command = {decide_drop_table, .actor = request->actor,   client.host,
+                              request->args[0],  .confirmed = confirm.data, .prepared = before};
+    AUTO_MAP after = maplog_commit_prepared(api->log, &command, NULL, &(struct outcome){0}, error);
+    if (!after)
+        return false;
+    if (has_store)
+        table_drop_announce(api, before, table, after->mark.version);
+    return request_reply_json(
+        request, 200,
+        json_pack("{s:s,s:I}", "table", table->def.name, "version", (json_int_t)after->mark.version));
 }
 
 bool agent_forget(struct request *request, struct error *error)
 {
-    return submit(request, (struct command){decide_forget_agent}, reply_removed, error);
+    return submit(request, (struct command){decide_forget_agent}, reply_agent, error);
 }
 
 bool agent_reset(struct request *request, struct error *error)
 {
     struct command command = {decide_reset_agent};
-    return (command.body = body_read(request, error)) && submit(request, command, reply_removed, error);
+    return (command.body = body_read(request, error)) && submit(request, command, reply_agent, error);
 }
 
 static bool reply_operation(struct job *job, const struct map *map, struct error *error)

@@ -32,6 +32,10 @@ request_handler rows_locate;
 /* Asks the agents, and blocks. */
 bool table_is_empty(const struct api *api, const struct map *map, const struct table *table,
                     struct error *error);
+/* Blocks until the agents that answer have seen the drop, so that none takes a write for the old table after
+ * it. */
+void table_drop_announce(const struct api *api, const struct map *before, const struct table *table,
+                         uint64_t version);
 
 /* transfer.c */
 request_handler pins_import, pins_export, keys_move;

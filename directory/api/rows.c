@@ -48,11 +48,12 @@ bool rows_locate(struct request *request, struct error *error)
     return true;
 }
 
-static bool agent_is_empty(const struct agent *agent, const struct table *table, const char *token,
-                           struct error *error)
+static bool agent_is_empty(const struct agent *agent, const struct table *table, uint64_t version,
+                           const char *token, struct error *error)
 {
     AUTO_BUF reply = {0};
-    g_autofree char *url = g_strdup_printf("http://%s" HAS_ROWS_PATH "%u", agent->owner.address, table->id);
+    g_autofree char *url = g_strdup_printf("http://%s" HAS_ROWS_PATH "%u?min_version=%" PRIu64,
+                                           agent->owner.address, table->id, version);
     CURL *curl = http_handle(token);
     if (!curl)
         return error_no_memory(error);
@@ -76,7 +77,19 @@ bool table_is_empty(const struct api *api, const struct map *map, const struct t
     g_autofree uint32_t *copies = g_new0(uint32_t, map->agents->count + 1);
     table_count_copies(table, copies);
     for (uint16_t slot = 0; slot < map->agents->count; slot++)
-        if (copies[slot] && !agent_is_empty(map_agent(map, slot), table, api->token, error))
+        if (copies[slot] &&
+            !agent_is_empty(map_agent(map, slot), table, map->mark.version, api->token, error))
             return false;
     return true;
+}
+
+void table_drop_announce(const struct api *api, const struct map *before, const struct table *table,
+                         uint64_t version)
+{
+    g_autofree uint32_t *copies = g_new0(uint32_t, before->agents->count + 1);
+    table_count_copies(table, copies);
+    struct error ignored;
+    for (uint16_t slot = 0; slot < before->agents->count; slot++)
+        if (copies[slot] && map_agent(before, slot)->owner.live)
+            agent_is_empty(map_agent(before, slot), table, version, api->token, &ignored);
 }

@@ -17,6 +17,7 @@ struct batch {
     GBytes *change;
     bool own_blob;
     bool empty;
+    bool signs;
 };
 
 enum fate { FATE_COMMITTED, FATE_OUTRUN, FATE_FAILED };
@@ -63,6 +64,11 @@ static bool batch_seal(struct maplog *log, struct batch *batch, struct error *er
 {
     struct draft *draft = &batch->draft;
     struct entry *entry = &batch->entry;
+    if (!log->has_signed && !batch->change && (draft->change.len || draft->notes.len)) {
+        change_signature(&draft->change, (struct signature){draft->map->mark.version, random_id()});
+        draft_settle(draft);
+        batch->signs = true;
+    }
     if (draft->broken) {
         *error = draft->breakage;
         return error_prefix(error, "nothing was changed");
@@ -178,6 +184,7 @@ bool log_commit(struct maplog *log, struct error *error)
     queue_expire(log);
     batch_decide(log, &batch);
     enum fate fate = batch_seal(log, &batch, error) ? batch_write(log, &batch, error) : FATE_FAILED;
+    log->has_signed |= fate == FATE_COMMITTED && batch.signs;
     if (fate != FATE_COMMITTED && batch.own_blob)
         blob_discard(log->zk, &batch.entry.blob);
 

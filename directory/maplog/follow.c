@@ -93,7 +93,7 @@ static bool snapshot_apply(struct maplog *log, const struct snapshot_node *node,
     if (ok && (!map || memcmp(&map->mark, &node->mark, sizeof node->mark) != 0))
         ok = error_set(error, ERR_CORRUPT, "the snapshot of version %" PRIu64 " is damaged",
                        node->mark.version);
-    if (!ok) {
+    if (!ok || !map_follows(log_map(log), map, error)) {
         shared_unref(map);
         ledger_free(loading.ledger);
         return false;
@@ -119,8 +119,6 @@ static bool snapshot_follow(struct maplog *log, struct error *error)
             return error_set(error, ERR_CORRUPT, "nodes of the log or snapshot are missing");
         if (held && !mark_follows(held->mark, node.mark, error))
             return false;
-        if (held && log->diverged)
-            return error_set(error, ERR_FOREIGN_MAP, "it was rolled back, and has gone another way since");
         if (snapshot_apply(log, &node, error))
             return true;
         if (error->code != ERR_NOT_FOUND)
@@ -180,7 +178,7 @@ static bool catch_up(struct maplog *log, struct error *error)
         if (!mark_follows(log_map(log)->mark, head, error))
             return false;
         log->head_version = node_version;
-        log->diverged = false;
+
         log->head_read_ms = asked_ms;
         return true;
     }
@@ -192,6 +190,6 @@ bool log_catch_up(struct maplog *log, struct error *error)
         return true;
     if (error->code == ERR_UNAVAILABLE || error->code == ERR_FORBIDDEN)
         return false;
-    log->diverged |= error->code == ERR_FOREIGN_MAP || error->code == ERR_BEHIND;
+
     return error_prefix(error, "refusing what ZooKeeper holds at %s", log->options->root);
 }

@@ -42,7 +42,7 @@ struct maplog {
     unsigned unread;
     int32_t head_version;
     int64_t head_read_ms;
-    bool diverged; /* ZooKeeper has shown an older or forked map, so a snapshot proves nothing */
+    bool has_signed;
     GHashTable *registered;
     void *agents_compared; /* a reference to the agent slots that membership_due is about */
     bool membership_due;

@@ -36,9 +36,16 @@ void move_abort(struct draft *draft, json_t *operation)
     transfer_end(draft, operation, false);
 }
 
-static void source_mark(struct leg leg, void *is_source)
+struct sources {
+    bool by_slot[AGENTS_MAX];
+    bool everyone; /* a key is being unmapped, so each agent must vouch that it has no old copy */
+};
+
+static void source_mark(struct leg leg, void *context)
 {
-    ((bool *)is_source)[leg.source] = true;
+    struct sources *sources = context;
+    sources->by_slot[leg.source] = true;
+    sources->everyone |= leg.target == NO_AGENT;
 }
 
 void move_await(struct draft *draft, json_t *operation)
@@ -47,10 +54,11 @@ void move_await(struct draft *draft, json_t *operation)
     json_object_set_new(operation, "transfer", json_integer(table->next_transfer - 1));
     g_autoptr(json_t) sources = json_object();
     if (table->def.store != STORE_NONE) {
-        g_autofree bool *is_source = g_new0(bool, draft->map->agents->count);
-        transfer_legs(table, transfer_of(draft, operation), source_mark, is_source);
+        struct sources found = {0};
+        transfer_legs(table, transfer_of(draft, operation), source_mark, &found);
         for (uint16_t slot = 0; slot < draft->map->agents->count; slot++)
-            if (is_source[slot])
+            if (found.by_slot[slot] || (found.everyone && map_agent(draft->map, slot) &&
+                                        map_agent(draft->map, slot)->store == table->def.store))
                 json_object_set_new(sources, map_agent(draft->map, slot)->owner.id, json_object());
     }
     if (!json_object_size(sources))

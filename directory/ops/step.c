@@ -189,6 +189,14 @@ static bool pin_set(struct job *job, uint32_t partition, struct error *error)
         table, partition == TRANSFER_UNPIN ? table_scheme_partition(table, stored) : partition);
     if (!source_check(job, source, target ? target->leader : NO_AGENT, error))
         return false;
+    const struct map *map = job->draft->map;
+    for (uint16_t slot = 0; !target && table->def.store != STORE_NONE && slot < map->agents->count; slot++)
+        if (map_agent(map, slot) && map_agent(map, slot)->store == table->def.store &&
+            !map_agent(map, slot)->owner.live)
+            return error_set(
+                error, ERR_CONFLICT,
+                "agent \"%s\" may hold an old copy of the key, and is not live; start it or forget it",
+                map_agent(map, slot)->owner.id);
     AUTO_BUF entry = {0};
     pin_put(&entry, &(struct pin){stored, partition});
     job->draft->change.failed |= entry.failed;

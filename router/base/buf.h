@@ -24,7 +24,7 @@ static inline struct slice slice_text(const char *text)
 static inline int slice_compare(struct slice a, struct slice b)
 {
     size_t shared = a.len < b.len ? a.len : b.len;
-    int order = shared ? memcmp(a.data, b.data, shared) : 0;
+    int order = shared && a.data && b.data ? memcmp(a.data, b.data, shared) : 0;
     return order ? order : (a.len > b.len) - (a.len < b.len);
 }
 
@@ -75,6 +75,12 @@ static inline void buf_add_byte(struct buf *buf, uint8_t byte)
 static inline void buf_add_text(struct buf *buf, const char *text)
 {
     buf_add(buf, text, strlen(text));
+}
+
+static inline void buf_set(struct buf *buf, struct slice bytes)
+{
+    buf->len = 0;
+    buf_add(buf, bytes.data, bytes.len);
 }
 
 static inline struct slice buf_slice(const struct buf *buf)

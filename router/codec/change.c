@@ -24,6 +24,7 @@ enum record {
     RECORD_ABORT_TRANSFER = 16,
     RECORD_APPLY_TRANSFER = 17,
     RECORD_NEXT_TRANSFER = 18,
+    RECORD_SIGNATURE = 19,
 };
 
 static void record_begin(struct buf *out, enum record kind, uint32_t subject)
@@ -51,6 +52,19 @@ static void record_number(struct buf *out, enum record kind, uint32_t subject, u
 {
     record_begin(out, kind, subject);
     wire_put_number(out, number);
+}
+
+void change_signature(struct buf *out, struct signature signature)
+{
+    record_number(out, RECORD_SIGNATURE, 0, signature.version);
+    wire_put_word(out, signature.writer);
+}
+
+static bool apply_signature(struct edit *edit, struct wire *in)
+{
+    struct signature signature = {wire_number(in, edit->map->mark.version)};
+    signature.writer = wire_word(in);
+    return lineage_sign(&edit->map->lineage, signature, edit->error);
 }
 
 void change_agent_floor(struct buf *out, uint16_t slot, uint64_t floor)
@@ -304,6 +318,8 @@ static bool apply_record(struct edit *edit, struct wire *in)
         return apply_agent(edit, in, subject);
     case RECORD_FORGET_AGENT:
         return edit_agent(edit, subject, NULL);
+    case RECORD_SIGNATURE:
+        return apply_signature(edit, in);
     case RECORD_AGENT_FLOOR:
         return edit_agent_floor(edit, subject, wire_number(in, edit->map->mark.version));
     case RECORD_TABLE:

@@ -4,6 +4,7 @@
 
 #include "router/map/map.h"
 
+void change_signature(struct buf *out, struct signature signature);
 void change_agent(struct buf *out, uint16_t slot, const struct agent *agent);
 void change_forget_agent(struct buf *out, uint16_t slot);
 void change_agent_floor(struct buf *out, uint16_t slot, uint64_t floor);

@@ -40,6 +40,8 @@ static void write_records(struct snapshot_writer *writer, struct buf *out)
     const struct table *table = paged_next(map->tables, &writer->table);
     const struct shard *shard;
     if (writer->stage == SNAPSHOT_AGENTS) {
+        for (uint32_t i = 0; map->lineage && i < map->lineage->count; i++)
+            change_signature(out, map->lineage->at[i]);
         for (uint16_t slot = 0; slot < map->agents->count; slot++) {
             if (map_agent(map, slot)) {
                 change_agent(out, slot, map_agent(map, slot));

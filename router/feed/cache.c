@@ -7,13 +7,33 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "router/codec/snapshot.h"
+#include "router/base/clock.h"
+#include "router/feed/follower.h"
 
 #define READ_BYTES (512 * 1024)
+#define JOURNAL_MIN_BYTES (256 * 1024)
+#define JOURNAL_RETRY_MS 1000
 
 static bool failed(struct error *error, const char *path)
 {
     return error_set(error, ERR_UNAVAILABLE, "cache file %s: %m", path);
+}
+
+struct loading {
+    struct snapshot_reader reader;
+    struct map *map;
+};
+
+static bool on_frame(const struct frame *frame, void *context, struct error *error)
+{
+    struct loading *loading = context;
+    struct follower_step step;
+    bool ok = follower_take(&loading->reader, loading->map, frame, &step, error);
+    if (step.next) {
+        shared_unref(loading->map);
+        loading->map = step.next;
+    }
+    return ok;
 }
 
 struct map *cache_load(const char *path, struct roster *roster, struct error *error)
@@ -23,19 +43,32 @@ struct map *cache_load(const char *path, struct roster *roster, struct error *er
         failed(error, path);
         return NULL;
     }
-    struct snapshot_reader reader = {roster};
+    struct loading loading = {{roster}};
     AUTO_BUF chunk = {0};
     AUTO_BUF pending = {0};
     bool ok = buf_reserve(&chunk, READ_BYTES) || error_no_memory(error);
     for (ssize_t len = 0; ok && (len = read(file, chunk.data, READ_BYTES));)
-        ok = len > 0 ? frames_feed(&pending, slice_of(chunk.data, (size_t)len), snapshot_read, &reader, error)
+        ok = len > 0 ? frames_feed(&pending, slice_of(chunk.data, (size_t)len), on_frame, &loading, error)
                      : errno == EINTR || error_set(error, ERR_UNAVAILABLE, "%m");
     close(file);
-    if (ok && !reader.complete)
-        ok = error_set(error, ERR_CORRUPT, "it is cut short");
-    if (!ok)
+    shared_unref(snapshot_finish(&loading.reader));
+    /* A crash may have torn the last change, which leaves the map before it. */
+    if (ok && !loading.map)
+        error_format(error, ERR_CORRUPT, "it is cut short");
+    if (!loading.map)
         error_prefix(error, "cache file %s", path);
-    return snapshot_finish(&reader);
+    return loading.map;
+}
+
+static bool write_all(int file, struct slice bytes)
+{
+    for (size_t done = 0; done < bytes.len;) {
+        ssize_t len = write(file, bytes.data + done, bytes.len - done);
+        if (len < 0 && errno != EINTR)
+            return false;
+        done += len > 0 ? (size_t)len : 0;
+    }
+    return true;
 }
 
 static bool write_snapshot(int file, const struct map *map)
@@ -47,12 +80,8 @@ static bool write_snapshot(int file, const struct map *map)
             errno = ENOMEM;
             return false;
         }
-        for (size_t done = 0; done < frame.len;) {
-            ssize_t len = write(file, frame.data + done, frame.len - done);
-            if (len < 0 && errno != EINTR)
-                return false;
-            done += len > 0 ? (size_t)len : 0;
-        }
+        if (!write_all(file, buf_slice(&frame)))
+            return false;
     }
     return fsync(file) == 0;
 }
@@ -104,4 +133,36 @@ bool cache_save(const char *path, const struct map *map, struct error *error)
     }
     close(file);
     return ok;
+}
+
+void journal_close(struct journal *journal)
+{
+    if (journal->file)
+        close(journal->file - 1);
+    journal->file = 0;
+}
+
+/* Appends are not synced: after a power cut the map is older than the data, which an agent notices. */
+void journal_record(struct journal *journal, const char *path, const struct map *map,
+                    const struct frame *frame)
+{
+    if (journal->file && frame->kind == FRAME_CHANGE && frame->body.len < journal->room) {
+        AUTO_BUF bytes = {0};
+        size_t start = frame_begin(&bytes, frame->kind);
+        buf_add(&bytes, frame->body.data, frame->body.len);
+        frame_end(&bytes, start);
+        journal->room -= frame->body.len;
+        if (!bytes.failed && write_all(journal->file - 1, buf_slice(&bytes)))
+            return;
+    }
+    journal_close(journal);
+    if (clock_ms() < journal->retry_ms)
+        return;
+    struct stat saved;
+    struct error ignored;
+    int file = cache_save(path, map, &ignored) ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+    journal->file = file + 1;
+    journal->room =
+        JOURNAL_MIN_BYTES + (file >= 0 && fstat(file, &saved) == 0 ? (uint64_t)saved.st_size / 16 : 0);
+    journal->retry_ms = file < 0 ? clock_ms() + JOURNAL_RETRY_MS : 0;
 }

@@ -63,6 +63,8 @@ static bool on_frame(const struct frame *frame, void *context, struct error *err
     if (!follower_take(&connection->reader, router->cell.current, frame, &step, error))
         return false;
     if (step.next) {
+        if (router->journals)
+            journal_record(&router->journal, router->cache_file, step.next, frame);
         express_build(step.next, router->cell.current);
         cell_publish(&router->cell, step.next);
         pthread_mutex_lock(&router->lock);

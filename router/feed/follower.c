@@ -25,8 +25,7 @@ bool follower_take(struct snapshot_reader *reader, const struct map *held, const
         return change_frame_read(frame->body, &change, error) &&
                (out->next = change_frame_follow(held, &change, error));
     }
-    if (!snapshot_read(frame, reader, error) ||
-        (held && !mark_follows(held->mark, reader->draft->mark, error)))
+    if (!snapshot_read(frame, reader, error) || !map_follows(held, reader->draft, error))
         return false;
     if (reader->complete)
         out->next = snapshot_finish(reader);

@@ -11,7 +11,7 @@
 static int64_t cache_refresh(struct partdir_router *router)
 {
     AUTO_MAP map = cell_acquire(&router->cell);
-    if (!router->cache_file || !map || map->mark.version == router->cached_version)
+    if (!router->cache_file || router->journals || !map || map->mark.version == router->cached_version)
         return 0;
     int64_t start = clock_ms();
     struct error error = {0};

@@ -32,7 +32,7 @@ static bool threads_start(struct partdir_router *router, struct error *error)
            error_set(error, ERR_NO_MEMORY, "cannot start a thread");
 }
 
-void router_stop(struct partdir_router *router)
+static void router_stop(struct partdir_router *router)
 {
     pthread_mutex_lock(&router->lock);
     router->stopping = true;
@@ -132,13 +132,14 @@ static bool await_map(struct partdir_router *router, uint32_t timeout_ms, struct
 }
 
 struct partdir_router *router_start(const char *directories, const struct partdir_options *options,
-                                    struct error *error)
+                                    bool journals, struct error *error)
 {
     struct partdir_router *router = calloc(1, sizeof *router);
     if (!router) {
         error_no_memory(error);
         return NULL;
     }
+    router->journals = journals;
     pthread_mutex_init(&router->lock, NULL);
     pthread_cond_init(&router->changed, NULL);
     pthread_cond_init(&router->keeper_wake, NULL);
@@ -157,7 +158,7 @@ enum partdir_status partdir_open(const char *directories, const struct partdir_o
     struct error error;
     struct partdir_options options;
     *out = options_read(given, &options, &error)
-               ? router_start(directories ? directories : "", &options, &error)
+               ? router_start(directories ? directories : "", &options, false, &error)
                : NULL;
     if (*out && await_map(*out, options.open_timeout_ms, &error))
         return PARTDIR_OK;
@@ -181,6 +182,7 @@ void partdir_close(struct partdir_router *router)
     tdestroy(router->handles, free);
     roster_free(router->roster);
     url_list_free(&router->directories);
+    journal_close(&router->journal);
     free(router->token);
     free(router->cache_file);
     pthread_cond_destroy(&router->keeper_wake);

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "router/feed/cache.h"
 #include "router/http/client.h"
 #include "router/map/cell.h"
 
@@ -37,6 +38,8 @@ struct partdir_router {
     atomic_size_t turn; /* which directory the feed is on, modulo the count */
     char *token;
     char *cache_file;
+    bool journals; /* the feed thread keeps the cache file, change by change */
+    struct journal journal;
     uint32_t stale_after_ms;
     struct roster *roster;
 
@@ -71,9 +74,7 @@ struct partdir_router {
 /* partdir_open() without the wait, for an agent, which learns of directories later. `directories` may be
  * NULL, and the options take no defaults. */
 struct partdir_router *router_start(const char *directories, const struct partdir_options *options,
-                                    struct error *error);
-/* Ends its threads, which saves the cache file. The map stays readable. */
-void router_stop(struct partdir_router *router);
+                                    bool journals, struct error *error);
 /* Replaces the list of directories. */
 bool router_redirect(struct partdir_router *router, const char *directories, struct error *error);
 /* Appends the URL of the directory this many after the feed's; nothing if none is known. */
@@ -88,8 +89,8 @@ bool options_copy(void *out, const void *given, size_t size, struct error *error
 enum partdir_status status_of(const struct error *error, char *message);
 
 /* Their threads' bodies, in feed.c and keeper.c. */
-void *feed_run(void *router);
-void *keeper_run(void *router);
+void *feed_run(void *argument);
+void *keeper_run(void *argument);
 
 /* Sets the stale flag from the clock. Hold the lock. */
 void router_judge(struct partdir_router *router);

@@ -14,7 +14,10 @@ struct cell {
 /* The map, or NULL, until cell_leave(). Do not block in between: take a reference instead. */
 static inline const struct map *cell_enter(const struct cell *cell)
 {
+    /* The analyser cannot see that liburcu registers the thread, which sets its reader. */
+#ifndef __clang_analyzer__
     urcu_bp_read_lock();
+#endif
     return atomic_load_explicit(&cell->current, memory_order_acquire);
 }
 
@@ -26,7 +29,9 @@ static inline bool cell_knows_thread(void)
 
 static inline void cell_leave(void)
 {
+#ifndef __clang_analyzer__
     urcu_bp_read_unlock();
+#endif
 }
 
 /* A new reference to the map, or NULL. */

@@ -86,7 +86,7 @@ struct slice key_text(enum key_type type, struct slice stored, struct key_room *
 {
     if (type == KEY_STRING)
         return stored;
-    uint8_t *end = room->bytes + sizeof room->bytes, *first = end;
+    uint8_t *end = room->bytes + sizeof room->bytes, *first;
     if (type == KEY_INT) {
         int64_t value = key_int(stored);
         first = decimal_before(end, value < 0 ? -(uint64_t)value : (uint64_t)value);

@@ -10,6 +10,7 @@ static void map_release(void *block)
     shared_unref(map->express);
     shared_unref(map->agents);
     shared_unref(map->names);
+    shared_unref(map->lineage);
 }
 
 struct map *map_new(struct roster *roster, struct mark mark)
@@ -36,6 +37,7 @@ struct map *map_draft(const struct map *map)
     draft->tables = shared_ref(map->tables);
     draft->agents = shared_ref(map->agents);
     draft->names = shared_ref(map->names);
+    draft->lineage = shared_ref(map->lineage);
     draft->next_table = map->next_table;
     draft->roster = map->roster;
     return draft;
@@ -104,4 +106,10 @@ bool mark_follows(struct mark held, struct mark offered, struct error *error)
         return error_set(error, ERR_FOREIGN_MAP, "its map has forked: version %" PRIu64 " differs",
                          held.version);
     return true;
+}
+
+bool map_follows(const struct map *held, const struct map *offered, struct error *error)
+{
+    return !held || (mark_follows(held->mark, offered->mark, error) &&
+                     lineage_follows(held->lineage, held->mark.version, offered->lineage, error));
 }

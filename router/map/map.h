@@ -1,6 +1,7 @@
 /* One version of the whole map. It never changes once other threads can see it. */
 #pragma once
 
+#include "router/map/lineage.h"
 #include "router/map/transfer.h"
 
 #define TABLES_MAX 10000
@@ -36,6 +37,7 @@ struct map {
     struct paged *express; /* by table id, in a router only; see express.h */
     struct agent_slots *agents;
     struct table_names *names;
+    struct lineage *lineage;
     uint32_t next_table;
     struct roster *roster; /* borrowed; it outlives the map */
     struct map *retired;   /* a cell's link to other maps that await their readers */
@@ -75,6 +77,8 @@ uint32_t *map_count_copies(const struct map *map);
 
 /* Whether a map may take the place of another: same cluster, not older, and no fork that the marks show. */
 bool mark_follows(struct mark held, struct mark offered, struct error *error);
+/* The same for a map that came as a snapshot. `held` may be NULL. */
+bool map_follows(const struct map *held, const struct map *offered, struct error *error);
 
 static inline void map_cleanup(const struct map **map)
 {

@@ -129,12 +129,6 @@ bool cursor_close(struct cursor *cursor, struct error *error)
     return true;
 }
 
-uint64_t storage_size(struct storage *storage, struct slice from, struct slice to)
-{
-    (void)storage, (void)from, (void)to;
-    return 0;
-}
-
 void storage_compact(struct storage *storage, struct slice from, struct slice to)
 {
     (void)storage, (void)from, (void)to;

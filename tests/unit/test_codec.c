@@ -130,7 +130,7 @@ static void a_router_follows_only_its_own_history(void **state)
     AUTO_DESK fork;
     AUTO_BUF old = {0};
     AUTO_BUF beat = {0};
-    struct follower_step step;
+    struct follower_step step = {0};
     sample_open(&desk);
     sample_open(&fork);
     AUTO_MAP start = shared_ref(desk.map);
@@ -154,9 +154,38 @@ static void a_router_follows_only_its_own_history(void **state)
     assert_refused(&desk, take(&desk, start, buf_slice(&beat), &step), ERR_FOREIGN_MAP, "cluster");
 }
 
+static bool decide_signature(struct draft *draft, const struct command *command, struct outcome *outcome,
+                             struct error *error)
+{
+    (void)outcome, (void)error;
+    change_signature(&draft->change, (struct signature){draft->map->mark.version, command->id});
+    return true;
+}
+
+static void a_snapshot_of_a_longer_fork_is_refused(void **state)
+{
+    (void)state;
+    AUTO_DESK desk;
+    AUTO_DESK fork;
+    AUTO_BUF ahead = {0};
+    struct follower_step step = {0};
+    sample_open(&desk);
+    sample_open(&fork);
+    AUTO_MAP common = shared_ref(desk.map);
+    assert_true(desk_key(&desk, decide_pin, "h", "x", "{'partition':0}"));
+    for (uint64_t writer = 1; writer <= 3; writer++)
+        assert_true(desk_commit(&fork, (struct command){decide_signature, .id = writer}, NULL));
+    snapshot_encode(fork.map, &ahead);
+    assert_refused(&desk, take(&desk, desk.map, buf_slice(&ahead), &step), ERR_FOREIGN_MAP, "forked");
+    assert_true(take(&desk, common, buf_slice(&ahead), &step));
+    assert_int_equal(step.next->lineage->count, 3);
+    shared_unref(step.next);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_snapshot_of_a_longer_fork_is_refused),
         cmocka_unit_test(format_1_still_opens),
         cmocka_unit_test(any_damage_to_a_snapshot_is_noticed),
         cmocka_unit_test(mutated_changes_never_break_the_map),

@@ -170,8 +170,7 @@ bool walk_ranges(struct walk *walk, struct cursor *cursor, const struct range *r
                 walk->corrupt = true;
                 break;
             }
-            key.len = 0;
-            buf_add(&key, prefix.data, prefix.len);
+            buf_set(&key, prefix);
             if (!walk->wanted(walk, stored)) {
                 layout_key_end(&key);
                 if (walk->pause) {
@@ -186,8 +185,7 @@ bool walk_ranges(struct walk *walk, struct cursor *cursor, const struct range *r
             }
         }
         if (!walk->visit(walk, &record)) {
-            walk->resume.len = 0;
-            buf_add(&walk->resume, record.key.data, record.key.len);
+            buf_set(&walk->resume, record.key);
             buf_add_byte(&walk->resume, 0);
             return false;
         }

@@ -117,3 +117,12 @@ bool layout_expired(struct slice key, struct slice value)
     return key.len && key.data[0] != 0xff && receipt_read(value, &receipt) &&
            receipt.expiry_wall_ms + EXPIRY_SLACK_MS < g_get_real_time() / 1000;
 }
+
+uint64_t record_version(const struct record *record)
+{
+    struct receipt receipt;
+    if (record_is_row(record))
+        return wire_number(&(struct wire){slice_of(record->value.data + 1, record->value.len - 1)},
+                           INT64_MAX);
+    return receipt_read(record->value, &receipt) ? receipt.version : 0;
+}

@@ -30,7 +30,7 @@ void layout_bound(struct buf *out, const struct table *table, struct slice bound
 /* Turns what layout_key() just appended into the first place after the key's records. */
 static inline void layout_key_end(struct buf *out)
 {
-    if (!out->failed)
+    if (out->data && !out->failed)
         out->data[out->len - 1]++;
 }
 
@@ -60,3 +60,6 @@ static inline bool record_is_row(const struct record *record)
 {
     return record->value.len && record->value.data[0] == KIND_ROW;
 }
+
+/* Of a row, or of the write that a receipt is for. */
+uint64_t record_version(const struct record *record);

@@ -2,6 +2,7 @@
 #include <rocksdb/c.h>
 #include <stdatomic.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "agent/store/builtin/storage.h"
 #include "common/telemetry/log.h"
@@ -17,6 +18,8 @@
 #define REOPEN_AFTER_MS 1000
 #define CLOSED (INT_MIN / 2)
 #define READ_CACHE_ONLY 1
+#define LOG_HEADER_ONLY 5
+#define PROBE_BYTES MIB
 
 struct storage {
     char *folder;
@@ -95,9 +98,10 @@ static rocksdb_options_t *options_new(rocksdb_compactionfilter_t *filter)
     /* The default drops everything after a damaged record in the log, without a word. */
     rocksdb_options_set_wal_recovery_mode(options, rocksdb_tolerate_corrupted_tail_records_recovery);
     rocksdb_options_set_max_manifest_file_size(options, 16 * MIB);
-    rocksdb_options_set_info_log_level(options, 2);
-    rocksdb_options_set_keep_log_file_num(options, 3);
-    rocksdb_options_set_max_log_file_size(options, 4 * MIB);
+    /* Debian's build aborts if it writes to its own log after a write to that has failed, so it may write
+     * only when it opens. */
+    rocksdb_options_set_info_log_level(options, LOG_HEADER_ONLY);
+    rocksdb_options_set_keep_log_file_num(options, 2);
     rocksdb_options_set_stats_dump_period_sec(options, 0);
 
     rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
@@ -111,10 +115,23 @@ static rocksdb_options_t *options_new(rocksdb_compactionfilter_t *filter)
     return options;
 }
 
+/* Opening writes to that log, and a database that still reads is better than one that is closed. */
+static bool disk_takes_writes(const struct storage *storage, struct error *error)
+{
+    g_autofree char *path = g_strconcat(storage->folder, ".probe", NULL);
+    g_autofree char *zeros = g_malloc0(PROBE_BYTES);
+    g_autoptr(GError) problem = NULL;
+    bool ok = g_file_set_contents_full(path, zeros, PROBE_BYTES, G_FILE_SET_CONTENTS_DURABLE, 0600, &problem);
+    unlink(path);
+    return ok || error_set(error, ERR_DISK_FULL, "%s", problem->message);
+}
+
 static bool db_open(struct storage *storage, struct error *error)
 {
     char *problem = NULL;
     storage->db = rocksdb_open(storage->options, storage->folder, &problem);
+    /* A folder that vanishes later must not come back empty under the same identity. */
+    rocksdb_options_set_create_if_missing(storage->options, false);
     return succeeded(problem, error);
 }
 
@@ -132,7 +149,7 @@ struct storage *storage_open(const char *folder, storage_expired *expired, struc
     }
     rocksdb_readoptions_set_read_tier(storage->reads[false], READ_CACHE_ONLY);
     rocksdb_writeoptions_set_sync(storage->writes[true], true);
-    if (db_open(storage, error))
+    if (disk_takes_writes(storage, error) && db_open(storage, error))
         return storage;
     storage_close(storage);
     return NULL;
@@ -181,17 +198,19 @@ bool storage_write(struct storage *storage, struct slice batch, bool sync, struc
 /* After a failed write RocksDB refuses all others, and its C API has no call to resume. */
 static void reopen(struct storage *storage)
 {
+    struct error error;
+    storage->reopen_ms = clock_ms() + REOPEN_AFTER_MS;
+    if (!disk_takes_writes(storage, &error))
+        return;
     if (storage->db && !atomic_compare_exchange_strong(&storage->users, &(int){0}, CLOSED))
         return;
     g_clear_pointer(&storage->db, rocksdb_close);
-    struct error error;
     if (db_open(storage, &error)) {
         log_info("reopened the storage after a failed write");
         storage->users -= CLOSED;
         storage->reopen_ms = 0;
     } else {
         log_error("%s", error.message);
-        storage->reopen_ms = clock_ms() + REOPEN_AFTER_MS;
     }
 }
 
@@ -298,19 +317,6 @@ bool cursor_close(struct cursor *cursor, struct error *error)
     rocksdb_readoptions_destroy(cursor->options);
     g_free(cursor);
     return ok;
-}
-
-uint64_t storage_size(struct storage *storage, struct slice from, struct slice to)
-{
-    uint64_t size = 0;
-    char *problem = NULL;
-    if (!enter(storage))
-        return 0;
-    rocksdb_approximate_sizes(storage->db, 1, (const char *[]){(const char *)from.data}, &from.len,
-                              (const char *[]){(const char *)to.data}, &to.len, &size, &problem);
-    rocksdb_free(problem);
-    storage->users--;
-    return size;
 }
 
 void storage_compact(struct storage *storage, struct slice from, struct slice to)

@@ -20,6 +20,12 @@ static inline void record_put(struct buf *batch, enum record_op op, struct slice
     wire_put_bytes(batch, value);
 }
 
+static inline size_t record_size(const struct record *record)
+{
+    return 1 + wire_number_size(record->key.len) + record->key.len + wire_number_size(record->value.len) +
+           record->value.len;
+}
+
 /* False at the end, and with in->failed set if the batch is malformed. */
 static inline bool record_next(struct wire *in, struct record *out)
 {
@@ -60,9 +66,6 @@ bool cursor_seek(struct cursor *cursor, struct slice key, struct record *out);
 bool cursor_next(struct cursor *cursor, struct record *out);
 /* False if the cursor met a failure, and so may have left records out. */
 bool cursor_close(struct cursor *cursor, struct error *error);
-
-/* An estimate, which leaves out the latest writes. */
-uint64_t storage_size(struct storage *storage, struct slice from, struct slice to);
 
 /* Gives back the space of what was deleted in a range. Slow. */
 void storage_compact(struct storage *storage, struct slice from, struct slice to);

@@ -115,9 +115,8 @@ int main(int argc, char **argv)
     int status = loop_run();
     member_stop(&member);
     server_stop(server);
-    if (member.store) {
+    if (member.store)
         builtin_stop(member.store);
-        _exit(status);
-    }
-    return status;
+    /* Other threads are still in libraries whose destructors exit() would run. */
+    _exit(status);
 }

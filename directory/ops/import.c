@@ -20,7 +20,10 @@ static bool target_read(struct reading *reading, const struct pinfile_row *row, 
     char id[NAME_MAX_LEN + 1] = "";
     void *known = NULL, *name = NULL;
     uint64_t number = 0;
-    bool is_number = row->kind != PINFILE_AGENT && number_parse(row->target, INT64_MAX, &number);
+    /* Data frames write a column of whole numbers as 3.0. */
+    struct slice digits = row->target;
+    digits.len -= digits.len > 2 && memcmp(digits.data + digits.len - 2, ".0", 2) == 0 ? 2 : 0;
+    bool is_number = row->kind != PINFILE_AGENT && number_parse(digits, INT64_MAX, &number);
     bool is_agent = row->kind != PINFILE_PARTITION && row->target.len < sizeof id &&
                     strlen(memcpy(id, row->target.data, row->target.len)) == row->target.len &&
                     g_hash_table_lookup_extended(reading->targets, id, &name, &known);

@@ -116,7 +116,7 @@ static bool sockets_swap(struct partdir_router *router, int old, int new)
 static curl_socket_t socket_open(void *router, curlsocktype purpose, struct curl_sockaddr *address)
 {
     (void)purpose;
-    int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    int fd = socket(address->family, address->socktype, address->protocol);
     sockets_swap(router, -1, fd);
     return fd;
 }

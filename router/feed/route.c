@@ -26,7 +26,8 @@ enum partdir_status partdir_table(struct partdir_router *router, const char *nam
     struct partdir_table *handle = malloc(sizeof *handle);
     if (!handle)
         return PARTDIR_NO_MEMORY;
-    *handle = (struct partdir_table){router, table->id, table_is_plain_hash(table), table->def.key_type};
+    *handle = (struct partdir_table){router, table->id, table_is_plain_hash(table) ? SHORT_KEY : 0,
+                                     table->def.key_type};
     memcpy(handle->name, table->def.name, sizeof handle->name);
     pthread_mutex_lock(&router->lock);
     struct partdir_table **kept = tsearch(handle, &router->handles, handle_compare);
@@ -104,17 +105,15 @@ static inline enum partdir_status route_express(const struct partdir_table *tabl
 __attribute__((flatten, noinline)) static enum partdir_status
 route_other(const struct partdir_table *table, const void *key, size_t key_len, struct partdir_route *out)
 {
-    return key_len - 1 < PARTDIR_KEY_MAX ? route_express(table, key, key_len, out)
-                                         : route_any(table, key, key_len, out);
+    return table->short_key && key_len - 1 < PARTDIR_KEY_MAX ? route_express(table, key, key_len, out)
+                                                             : route_any(table, key, key_len, out);
 }
 
 /* The same code twice: in this copy the compiler knows that nothing needs a call. */
 __attribute__((flatten)) enum partdir_status partdir_route(const struct partdir_table *table, const void *key,
                                                            size_t key_len, struct partdir_route *out)
 {
-    if (!table->plain)
-        return route_any(table, key, key_len, out);
-    if (__builtin_expect(key_len - 1 < SHORT_KEY && cell_knows_thread(), 1))
+    if (__builtin_expect(key_len - 1 < (table->short_key & SHORT_KEY) && cell_knows_thread(), 1))
         return route_express(table, key, key_len, out);
     return route_other(table, key, key_len, out);
 }

@@ -15,7 +15,7 @@
 struct partdir_table {
     struct partdir_router *router;
     uint32_t id;
-    bool plain;
+    uint32_t short_key; /* the longest key for the express path; 0 if the table is not of that kind */
     enum key_type key_type;
     char name[NAME_MAX_LEN + 1];
 };

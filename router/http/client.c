@@ -1,5 +1,6 @@
 #include "router/http/client.h"
 
+#include <fcntl.h>
 #include <jansson.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -66,6 +67,13 @@ static void libraries_init(void)
     json_object_seed(0);
 }
 
+static int close_on_exec(void *unused, curl_socket_t socket, curlsocktype purpose)
+{
+    (void)unused, (void)purpose;
+    fcntl(socket, F_SETFD, FD_CLOEXEC);
+    return CURL_SOCKOPT_OK;
+}
+
 CURL *http_handle(const char *token)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -75,6 +83,7 @@ CURL *http_handle(const char *token)
         return NULL;
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, close_on_exec);
     /* A proxy from the environment would see the token and hold back the stream. */
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     /* "." and ".." are keys like any other. */

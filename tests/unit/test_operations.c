@@ -139,6 +139,18 @@ static void an_import_is_planned_again_only_if_its_keys_changed(void **state)
     assert_int_equal(desk_place(&desk, "t", "new"), 1);
 }
 
+static void a_partition_may_be_written_as_a_data_frame_does(void **state)
+{
+    (void)state;
+    AUTO_DESK desk;
+    desk_open(&desk, 2);
+    assert_true(desk_create(&desk, "t", "{'scheme':'directory'}"));
+    assert_true(desk_import(&desk, "t", "key,partition\na,1.0\n"));
+    assert_int_equal(desk_place(&desk, "t", "a"), 1);
+    assert_refused(&desk, desk_import(&desk, "t", "key,partition\na,1.000\n"), ERR_BAD_FILE,
+                   "not a partition number");
+}
+
 static void assignments_do_not_push_out_other_history(void **state)
 {
     (void)state;
@@ -160,6 +172,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(another_directory_finishes_it),
         cmocka_unit_test(a_conflicting_operation_is_refused),
+        cmocka_unit_test(a_partition_may_be_written_as_a_data_frame_does),
         cmocka_unit_test(cancel_stops_the_remaining_steps),
         cmocka_unit_test(a_late_step_fails),
         cmocka_unit_test(a_new_table_of_the_same_name_is_left_alone),

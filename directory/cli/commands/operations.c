@@ -22,8 +22,9 @@ static void progress_show(const json_t *operation)
         render_value(detail, progress);
         json_int_t bytes = json_integer_value(json_object_get(progress, "bytes"));
         json_int_t total = json_integer_value(json_object_get(progress, "bytes_total"));
-        /* The total is an estimate, so only the end is 100%. */
-        print_progress("Copying", bytes, MAX(total, bytes + 1), detail->str);
+        /* Verifying follows the last byte, so only the end is 100%; and the total is 0 until it is measured.
+         */
+        print_progress("Copying", total ? bytes : 0, MAX(total, bytes + 1), detail->str);
     } else {
         print_progress("Working", json_integer_value(json_object_get(operation, "steps_done")),
                        json_integer_value(json_object_get(operation, "steps_total")), "");

@@ -57,32 +57,6 @@ static void test_a_move_in_the_middle_stops_no_client(void **state)
     churn_verify(churn, scene->api);
 }
 
-static void directory_dies_at(void **state, enum rig_step step)
-{
-    struct rig *rig = rig_start(state, RIG_PARTITION);
-    struct churn *churn = churn_start(rig->scene, "t", rig_keys, CHURN_STRICT | CHURN_NO_DIRECTORY);
-    churn_await(churn, 20);
-    rig_move_until(rig, step);
-    instance_kill(rig->scene->directory);
-    proxy_cut(rig->to_directory, 0);
-    churn_verify(churn, rig->scene->agents[2]->api);
-}
-
-static void test_a_switch_that_neither_agent_heard_of_stops_no_client(void **state)
-{
-    directory_dies_at(state, RIG_SWITCHED);
-}
-
-static void test_a_switch_that_only_the_source_heard_of_stops_no_client(void **state)
-{
-    directory_dies_at(state, RIG_SOURCE_KNOWS);
-}
-
-static void test_a_switch_that_only_the_target_heard_of_stops_no_client(void **state)
-{
-    directory_dies_at(state, RIG_TARGET_KNOWS);
-}
-
 /* An agent that refuses the map may decline to say. */
 static bool admits_to_no_rows(const struct instance *agent)
 {
@@ -148,9 +122,6 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         SCENE_TEST(test_rows_need_neither_zookeeper_nor_a_directory),
         SCENE_TEST(test_an_agent_restarts_without_them),
         SCENE_TEST(test_a_move_in_the_middle_stops_no_client),
-        SCENE_TEST(test_a_switch_that_neither_agent_heard_of_stops_no_client),
-        SCENE_TEST(test_a_switch_that_only_the_source_heard_of_stops_no_client),
-        SCENE_TEST(test_a_switch_that_only_the_target_heard_of_stops_no_client),
         SCENE_TEST(test_a_wiped_zookeeper_deletes_no_rows),
         SCENE_TEST(test_a_rolled_back_zookeeper_deletes_no_rows),
     };

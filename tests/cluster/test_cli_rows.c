@@ -12,14 +12,9 @@ static struct scene *scene_with_rows(void **state)
     return scene;
 }
 
-static const char *owner_of(struct scene *scene, const char *table, const char *key)
-{
-    return leader_of(scene->api, table, partition_of(scene->api, table, key));
-}
-
 static const char *other_than_owner(struct scene *scene, const char *table, const char *key)
 {
-    return g_str_equal(owner_of(scene, table, key), "a1") ? "a2" : "a1";
+    return g_str_equal(owner_of(scene->api, table, key), "a1") ? "a2" : "a1";
 }
 
 /* Gives the key "big" rows 00001, 00002, ... of about 1 KiB. */
@@ -129,13 +124,13 @@ static void test_keys_and_ranges_move_with_their_rows(void **state)
     struct scene *scene = scene_with_rows(state);
     OK("partdir create w --splits n --replicas 1; printf 'k\\nant\\nbee\\ncat\\n' | partdir load w - --key "
        "k");
-    const char *home = owner_of(scene, "w", "ant"), *away = other_than_owner(scene, "w", "ant");
+    const char *home = owner_of(scene->api, "w", "ant"), *away = other_than_owner(scene, "w", "ant");
     OK("partdir move w --from b --until c --to %s --rate 1M", away);
-    assert_string_equal(owner_of(scene, "w", "bee"), away);
-    assert_string_equal(owner_of(scene, "w", "cat"), home);
+    assert_string_equal(owner_of(scene->api, "w", "bee"), away);
+    assert_string_equal(owner_of(scene->api, "w", "cat"), home);
     REQUIRE_TEXT(OK("partdir move w ant cat --to %s --dry-run", away), "2 to pin");
     REQUIRE_TEXT(OK("partdir move w ant cat --to %s", away), "2 pinned");
-    assert_string_equal(owner_of(scene, "w", "cat"), away);
+    assert_string_equal(owner_of(scene->api, "w", "cat"), away);
     REQUIRE_SHAPE(JSON("printf 'ant\\r\\nbee\\r\\n' | partdir move w - --to %s --json", home),
                   "{'copied':2}");
     assert_string_equal(OK("for k in ant bee cat; do partdir get w $k; done | jq -j .k"), "antbeecat");
@@ -147,7 +142,7 @@ static void test_copy_shows_progress_and_outlives_ctrl_c(void **state)
 {
     struct scene *scene = scene_with_rows(state);
     given_big_key(scene, 1500);
-    const char *home = owner_of(scene, "t", "big"), *away = other_than_owner(scene, "t", "big");
+    const char *home = owner_of(scene->api, "t", "big"), *away = other_than_owner(scene, "t", "big");
     const char *shown = OK(ON_TERMINAL("partdir move t big --to %s --rate 1M"), away);
     REQUIRE_TEXT(shown, "Copying [");
     REQUIRE_TEXT(shown, "is done: copied 1500 rows, 1.");
@@ -166,7 +161,7 @@ static void test_copy_shows_progress_and_outlives_ctrl_c(void **state)
     REQUIRE_TEXT(program_out(move), "`partdir cancel %d`", id);
     REQUIRE_TEXT(OK("partdir operations"), "running  copying");
     REQUIRE_TEXT(OK("partdir cancel %d", id), "cancelled");
-    assert_string_equal(owner_of(scene, "t", "big"), away);
+    assert_string_equal(owner_of(scene->api, "t", "big"), away);
 }
 
 static void test_drop_asks_when_rows_would_be_lost(void **state)
@@ -174,7 +169,7 @@ static void test_drop_asks_when_rows_would_be_lost(void **state)
     struct scene *scene = scene_with_rows(state);
     const char *refill = "partdir create t --partitions 4 --replicas 1; partdir put t k v --if-absent";
     OK("partdir drop t; %s", refill);
-    REFUSED(1, textf("holds rows on agent %s; pass --yes", owner_of(scene, "t", "k")), "partdir drop t");
+    REFUSED(1, textf("holds rows on agent %s; pass --yes", owner_of(scene->api, "t", "k")), "partdir drop t");
     program_run(scene, 1, "echo n | " ON_TERMINAL("partdir drop t"));
     assert_string_equal(OK("partdir get t k"), "v");
     OK("echo y | " ON_TERMINAL("partdir drop t") "; %s", refill);

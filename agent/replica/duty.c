@@ -4,9 +4,8 @@
 #include "common/telemetry/log.h"
 
 #define PROGRESS_MS 500
-#define MEASURE_AFTER_MS                                                                                     \
-    2000 /* measuring is a scan of its own, and so only for a copy that takes a while                        \
-          */
+/* Measuring is a scan of its own, and so only for a copy that takes a while. */
+#define MEASURE_AFTER_MS 5000
 #define STILL_READY_MS 2000
 #define REPORT_RETRY_MS 100
 

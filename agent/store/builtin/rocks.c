@@ -18,6 +18,7 @@
 #define REOPEN_AFTER_MS 1000
 #define CLOSED (INT_MIN / 2)
 #define READ_CACHE_ONLY 1
+#define CHECKSUM_XXH3 4
 #define LOG_HEADER_ONLY 5
 #define PROBE_BYTES MIB
 
@@ -86,6 +87,8 @@ static rocksdb_options_t *options_new(rocksdb_compactionfilter_t *filter)
     rocksdb_options_set_compaction_filter(options, filter);
     rocksdb_options_set_write_buffer_size(options, MEMTABLE_BYTES);
     rocksdb_options_set_max_write_buffer_number(options, 4);
+    /* Twice the default, as the memtables are half its size. */
+    rocksdb_options_set_level0_file_num_compaction_trigger(options, 8);
     rocksdb_options_set_allow_concurrent_memtable_write(options, false);
     /* Most lookups of a request id find nothing. */
     rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
@@ -108,6 +111,7 @@ static rocksdb_options_t *options_new(rocksdb_compactionfilter_t *filter)
     rocksdb_cache_t *cache = rocksdb_cache_create_lru(CACHE_BYTES);
     rocksdb_block_based_options_set_block_cache(table, cache);
     rocksdb_block_based_options_set_block_size(table, 16 * 1024);
+    rocksdb_block_based_options_set_checksum(table, CHECKSUM_XXH3);
     rocksdb_block_based_options_set_filter_policy(table, rocksdb_filterpolicy_create_bloom_full(10));
     rocksdb_options_set_block_based_table_factory(options, table);
     rocksdb_block_based_options_destroy(table);

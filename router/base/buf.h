@@ -24,7 +24,7 @@ static inline struct slice slice_text(const char *text)
 static inline int slice_compare(struct slice a, struct slice b)
 {
     size_t shared = a.len < b.len ? a.len : b.len;
-    int order = shared && a.data && b.data ? memcmp(a.data, b.data, shared) : 0;
+    int order = shared ? memcmp(a.data, b.data, shared) : 0;
     return order ? order : (a.len > b.len) - (a.len < b.len);
 }
 

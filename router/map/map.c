@@ -48,7 +48,8 @@ uint32_t map_name_rank(const struct map *map, struct slice name)
     uint32_t low = 0, high = map->names->count;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
-        if (slice_compare(slice_text(map_table_by_id(map, map->names->ids[middle])->def.name), name) < 0)
+        const struct table *table = paged_at(map->tables, map->names->ids[middle]);
+        if (slice_compare(slice_text(table->def.name), name) < 0)
             low = middle + 1;
         else
             high = middle;

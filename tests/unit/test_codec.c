@@ -178,7 +178,7 @@ static void a_snapshot_of_a_longer_fork_is_refused(void **state)
     snapshot_encode(fork.map, &ahead);
     assert_refused(&desk, take(&desk, desk.map, buf_slice(&ahead), &step), ERR_FOREIGN_MAP, "forked");
     assert_true(take(&desk, common, buf_slice(&ahead), &step));
-    assert_int_equal(step.next->lineage->count, 3);
+    assert_true(step.next && step.next->lineage->count == 3);
     shared_unref(step.next);
 }
 

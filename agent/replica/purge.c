@@ -284,6 +284,8 @@ void reclaim_note(struct replica *replica, const struct table *table, struct sli
 {
     AUTO_BUF key = {0};
     layout_key(&key, table, stored);
+    if (key.failed || !key.data)
+        return;
     if (!replica->reclaim_from.len || slice_compare(buf_slice(&key), buf_slice(&replica->reclaim_from)) < 0)
         buf_set(&replica->reclaim_from, buf_slice(&key));
     layout_key_end(&key);

@@ -179,7 +179,7 @@ bool walk_ranges(struct walk *walk, struct cursor *cursor, const struct range *r
                     key = (struct buf){0};
                     return false;
                 }
-                more = !key.failed && cursor_advance(cursor, buf_slice(&key), &record);
+                more = key.data && !key.failed && cursor_advance(cursor, buf_slice(&key), &record);
                 key.len = 0;
                 continue;
             }

@@ -28,6 +28,7 @@
     X(ERR_NO_MEMORY, "no_memory", 503)                                                                       \
     X(ERR_OVERLOADED, "overloaded", 503)                                                                     \
     X(ERR_UNAVAILABLE, "unavailable", 503)                                                                   \
+    X(ERR_TOO_FEW_COPIES, "too_few_copies", 503)                                                             \
     X(ERR_BEHIND, "behind", 503)                                                                             \
     X(ERR_OUTCOME_UNKNOWN, "outcome_unknown", 504)
 

@@ -36,9 +36,11 @@ struct row_group {
 
     enum row_verdict verdict;
     enum error_code code;
+
     uint64_t version; /* of the rows read or written */
     uint64_t found;   /* rows read, or rows that were there to delete */
     struct buf data;  /* a value; for a list, each row's name, version and value, and then the next name */
+    bool stale;       /* a follower answered */
 };
 
 struct row_request {
@@ -50,6 +52,7 @@ struct row_request {
     struct row_group *groups;
     uint32_t count;
     struct row_op *decoded; /* if set, it and the groups belong to the request */
+    bool allow_stale;       /* a follower may answer a read */
 };
 
 /* Checks sizes and kinds. Keys are checked by whoever knows the table. */

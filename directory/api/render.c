@@ -20,7 +20,7 @@ void render_table(struct buf *out, const struct map *map, const struct table *ta
         buf_add_text(out, ",\"default\":null");
     render_text(out, ",\"key_type\":", key_type_names[def->key_type]);
     render_text(out, ",\"store\":", store_names[def->store]);
-    render_number(out, ",\"replicas\":", def->replicas);
+    render_number(out, ",\"replicas\":", def->copies.replicas);
     render_number(out, ",\"partitions\":", table->partition_count);
     render_number(out, ",\"pins\":", table->pins.count);
     render_number(out, ",\"version\":", map->mark.version);

@@ -47,7 +47,7 @@ static bool definition_parse(json_t *body, struct table_spec *spec, struct error
     spec->def.hash = hash;
     spec->def.key_type = key_type;
     spec->def.assign = assign;
-    spec->def.replicas = (uint32_t)replicas;
+    spec->def.copies.replicas = (uint32_t)replicas;
     return true;
 }
 

@@ -51,17 +51,17 @@ static bool store_infer(const struct map *map, enum store *out, struct error *er
 
 static bool replicas_check(struct definition *def, struct error *error)
 {
-    bool given = def->replicas;
+    bool given = def->copies.replicas;
     if (!given)
-        def->replicas = def->store == STORE_BUILTIN ? BUILTIN_REPLICAS : 1;
-    if (def->replicas == 1)
+        def->copies.replicas = def->store == STORE_BUILTIN ? BUILTIN_REPLICAS : 1;
+    if (def->copies.replicas == 1)
         return true;
     if (def->store == STORE_NONE)
         return error_set(error, ERR_UNSUPPORTED, "store \"none\" keeps no copies, so \"replicas\" must be 1");
     return error_set(
         error, ERR_UNSUPPORTED,
         "%s %u copies, and this release cannot replicate; to keep a single copy, give \"replicas\":1",
-        given ? "the table asks for" : "a builtin table defaults to", def->replicas);
+        given ? "the table asks for" : "a builtin table defaults to", def->copies.replicas);
 }
 
 bool decide_create_table(struct draft *draft, const struct command *command, struct outcome *outcome,
@@ -75,14 +75,14 @@ bool decide_create_table(struct draft *draft, const struct command *command, str
     if (existing)
         return (existing->def.digest == def->digest &&
                 (!spec->store_given || existing->def.store == def->store) &&
-                (!def->replicas || existing->def.replicas == def->replicas)) ||
+                (!def->copies.replicas || existing->def.copies.replicas == def->copies.replicas)) ||
                error_set(error, ERR_CONFLICT, "table \"%s\" exists with another definition", def->name);
     if (map->names->count == TABLES_MAX || map->next_table == TABLE_ID_MAX)
         return error_set(error, ERR_CONFLICT, "a cluster holds at most %d tables", TABLES_MAX);
     if ((!spec->store_given && !store_infer(map, &def->store, error)) || !replicas_check(def, error))
         return false;
     uint32_t agents = plan_count_candidates(map, def->store), id = map->next_table;
-    if (agents < def->replicas)
+    if (agents < def->copies.replicas)
         return error_set(error, ERR_NO_AGENTS, "no live agent runs store \"%s\"; start a partdir-agent first",
                          store_names[def->store]);
 

@@ -20,11 +20,12 @@ enum record {
     RECORD_ASSIGN_CURSOR = 12,
     RECORD_AGENT_FLOOR = 13,
     RECORD_TRANSFER = 14,
-    RECORD_START_TRANSFER = 15,
+    RECORD_TRANSFER_PHASE = 15,
     RECORD_ABORT_TRANSFER = 16,
     RECORD_APPLY_TRANSFER = 17,
     RECORD_NEXT_TRANSFER = 18,
     RECORD_SIGNATURE = 19,
+    RECORD_REDUNDANCY = 20,
 };
 
 static void record_begin(struct buf *out, enum record kind, uint32_t subject)
@@ -77,6 +78,27 @@ void change_forget_agent(struct buf *out, uint16_t slot)
     record_begin(out, RECORD_FORGET_AGENT, slot);
 }
 
+static void redundancy_put(struct buf *out, struct redundancy copies)
+{
+    wire_put_number(out, copies.replicas);
+    wire_put_number(out, copies.min_in_sync);
+    wire_put_number(out, copies.min_wanted);
+}
+
+static struct redundancy redundancy_read(struct wire *in)
+{
+    struct redundancy copies = {wire_number(in, REPLICAS_MAX)};
+    copies.min_in_sync = wire_number(in, copies.replicas);
+    copies.min_wanted = wire_number(in, copies.replicas);
+    return copies;
+}
+
+void change_redundancy(struct buf *out, uint32_t table, struct redundancy copies)
+{
+    record_begin(out, RECORD_REDUNDANCY, table);
+    redundancy_put(out, copies);
+}
+
 void change_table(struct buf *out, uint32_t table, const struct definition *def, uint32_t next_partition)
 {
     record_begin(out, RECORD_TABLE, table);
@@ -86,7 +108,7 @@ void change_table(struct buf *out, uint32_t table, const struct definition *def,
     wire_put_number(out, def->key_type);
     wire_put_number(out, def->assign);
     wire_put_number(out, def->store);
-    wire_put_number(out, def->replicas);
+    redundancy_put(out, def->copies);
     wire_put_word(out, def->digest);
     wire_put_number(out, next_partition);
 }
@@ -101,7 +123,7 @@ static bool apply_table(struct edit *edit, struct wire *in, uint32_t id)
     def.key_type = wire_number(in, KEY_TYPE_COUNT - 1);
     def.assign = wire_number(in, ASSIGN_COUNT - 1);
     def.store = wire_number(in, STORE_COUNT - 1);
-    def.replicas = wire_number(in, FOLLOWERS_MAX + 1);
+    def.copies = redundancy_read(in);
     def.digest = wire_word(in);
     uint32_t next_partition = wire_number(in, PARTITION_ID_MAX + 1);
     return !in->failed && name_check("table name", name, edit->error) &&
@@ -124,10 +146,11 @@ void change_partition(struct buf *out, uint32_t table, const struct partition *p
     wire_put_number(out, partition->id);
     wire_put_number(out, partition->epoch);
     wire_put_number(out, partition->leader_epoch);
-    wire_put_number(out, partition->leader);
+    wire_put_number(out, partition->term);
     wire_put_number(out, partition->follower_count);
-    for (size_t i = 0; i < partition->follower_count; i++)
-        wire_put_number(out, partition->followers[i]);
+    wire_put_number(out, partition->behind_count);
+    for (unsigned i = 0; i < partition_copies(partition); i++)
+        wire_put_number(out, partition_copy(partition, i));
 }
 
 static bool apply_partition(struct edit *edit, struct wire *in, struct table *table)
@@ -135,10 +158,12 @@ static bool apply_partition(struct edit *edit, struct wire *in, struct table *ta
     struct partition partition = {.id = wire_number(in, PARTITION_ID_MAX)};
     partition.epoch = wire_number(in, edit->map->mark.version);
     partition.leader_epoch = wire_number(in, partition.epoch);
-    partition.leader = wire_number(in, AGENTS_MAX);
+    partition.term = wire_number(in, edit->map->mark.version);
     partition.follower_count = wire_number(in, FOLLOWERS_MAX);
-    for (size_t i = 0; i < partition.follower_count; i++)
-        partition.followers[i] = wire_number(in, AGENTS_MAX);
+    partition.behind_count = wire_number(in, FOLLOWERS_MAX - partition.follower_count);
+    partition.leader = wire_number(in, AGENTS_MAX);
+    for (unsigned i = 1; i < partition_copies(&partition); i++)
+        partition.followers[i - 1] = wire_number(in, AGENTS_MAX);
     return !in->failed && edit_partition(edit, table, &partition);
 }
 
@@ -239,7 +264,9 @@ void change_transfer(struct buf *out, uint32_t table, const struct transfer *tra
     wire_put_number(out, transfer->attempt);
     wire_put_number(out, transfer->rate);
     wire_put_number(out, transfer->partition);
-    wire_put_number(out, transfer->leader);
+    wire_put_number(out, transfer->into);
+    wire_put_number(out, transfer->agent);
+    wire_put_number(out, transfer->closing);
     wire_put_bytes(out, transfer->from);
     wire_put_bytes(out, transfer->to);
     wire_put_bytes(out, keys);
@@ -248,20 +275,29 @@ void change_transfer(struct buf *out, uint32_t table, const struct transfer *tra
 static bool apply_transfer(struct edit *edit, struct wire *in, struct table *table)
 {
     struct transfer transfer = {.id = wire_number(in, UINT32_MAX)};
-    transfer.kind = wire_number(in, TRANSFER_PARTITION);
+    transfer.kind = wire_number(in, TRANSFER_COPY);
     transfer.attempt = wire_number(in, edit->map->mark.version);
     transfer.rate = wire_number(in, INT64_MAX);
     transfer.partition = wire_number(in, PARTITION_ID_MAX);
-    transfer.leader = wire_number(in, AGENTS_MAX);
+    transfer.into = wire_number(in, PARTITION_ID_MAX);
+    transfer.agent = wire_number(in, AGENTS_MAX);
+    transfer.closing = wire_number(in, true);
     transfer.from = wire_bytes(in, PARTDIR_KEY_MAX);
     transfer.to = wire_bytes(in, PARTDIR_KEY_MAX);
     struct slice keys = wire_bytes(in, SIZE_MAX);
     return !in->failed && edit_add_transfer(edit, table, &transfer, keys);
 }
 
-void change_start_transfer(struct buf *out, uint32_t table, uint32_t transfer)
+void change_transfer_phase(struct buf *out, uint32_t table, uint32_t transfer, enum transfer_phase phase)
 {
-    record_number(out, RECORD_START_TRANSFER, table, transfer);
+    record_number(out, RECORD_TRANSFER_PHASE, table, transfer);
+    wire_put_number(out, phase);
+}
+
+static bool apply_phase(struct edit *edit, struct wire *in, struct table *table)
+{
+    uint32_t id = wire_number(in, UINT32_MAX);
+    return edit_transfer_phase(edit, table, id, wire_number(in, PHASE_CLOSING));
 }
 
 void change_end_transfer(struct buf *out, uint32_t table, uint32_t transfer, bool apply)
@@ -290,8 +326,11 @@ static bool apply_to_table(struct edit *edit, struct wire *in, enum record kind,
         return apply_pins(edit, in, table);
     case RECORD_TRANSFER:
         return apply_transfer(edit, in, table);
-    case RECORD_START_TRANSFER:
-        return edit_start_transfer(edit, table, wire_number(in, UINT32_MAX));
+    case RECORD_TRANSFER_PHASE:
+        return apply_phase(edit, in, table);
+    case RECORD_REDUNDANCY:
+        table->def.copies = redundancy_read(in);
+        return true;
     case RECORD_ABORT_TRANSFER:
     case RECORD_APPLY_TRANSFER:
         return edit_end_transfer(edit, table, wire_number(in, UINT32_MAX), kind == RECORD_APPLY_TRANSFER);

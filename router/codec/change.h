@@ -10,9 +10,10 @@ void change_forget_agent(struct buf *out, uint16_t slot);
 void change_agent_floor(struct buf *out, uint16_t slot, uint64_t floor);
 /* Its partitions and then its spans must follow, in the same change. */
 void change_table(struct buf *out, uint32_t table, const struct definition *def, uint32_t next_partition);
+void change_redundancy(struct buf *out, uint32_t table, struct redundancy copies);
 void change_drop_table(struct buf *out, uint32_t table);
 void change_next_table(struct buf *out, uint32_t table);
-/* Uses the id and the copies; the epochs count only in a snapshot. */
+/* Uses the id and the copies; the epochs and the term count only in a snapshot. */
 void change_partition(struct buf *out, uint32_t table, const struct partition *partition);
 void change_drop_partition(struct buf *out, uint32_t table, uint32_t partition);
 void change_spans(struct buf *out, uint32_t table, const struct span *list, uint32_t count);
@@ -25,7 +26,7 @@ void change_pin(struct buf *out, uint32_t table, struct slice stored, uint32_t p
 void change_assign_cursor(struct buf *out, uint32_t table, uint32_t partition);
 /* `keys` are pin entries, in place of transfer->keys. The id and attempt count only in a snapshot. */
 void change_transfer(struct buf *out, uint32_t table, const struct transfer *transfer, struct slice keys);
-void change_start_transfer(struct buf *out, uint32_t table, uint32_t transfer);
+void change_transfer_phase(struct buf *out, uint32_t table, uint32_t transfer, enum transfer_phase phase);
 void change_end_transfer(struct buf *out, uint32_t table, uint32_t transfer, bool apply);
 void change_next_transfer(struct buf *out, uint32_t table, uint32_t transfer);
 

@@ -153,9 +153,12 @@ static struct partition *touch(struct edit *edit, struct table *table, uint32_t 
 
 bool edit_partition(struct edit *edit, struct table *table, const struct partition *value)
 {
-    bool known = map_agent(edit->map, value->leader);
-    for (size_t i = 0; i < value->follower_count; i++)
-        known = known && map_agent(edit->map, value->followers[i]) && value->followers[i] != value->leader;
+    bool known = true;
+    for (unsigned i = 0; i < partition_copies(value); i++) {
+        known = known && map_agent(edit->map, partition_copy(value, i));
+        for (unsigned j = 0; j < i; j++)
+            known = known && partition_copy(value, i) != partition_copy(value, j);
+    }
     if (!known)
         return refuse(edit, "partition %u names an unknown agent, or one twice", value->id);
 
@@ -175,7 +178,10 @@ bool edit_partition(struct edit *edit, struct table *table, const struct partiti
         bool stays = old && old->leader == value->leader;
         partition->epoch = stays ? old->epoch : edit->map->mark.version;
         partition->leader_epoch = stays ? old->leader_epoch : edit->map->mark.version;
+        partition->term = edit->map->mark.version;
     }
+    if (partition->term > table->term)
+        table->term = partition->term;
     table->partition_count += !old;
     if (value->id >= table->next_partition)
         table->next_partition = value->id + 1;

@@ -19,7 +19,7 @@ bool edit_drop_table(struct edit *edit, uint32_t id);
 /* The table, no longer shared with other versions; or NULL. */
 struct table *edit_table(struct edit *edit, uint32_t id);
 
-/* Creates a partition or sets its copies. */
+/* Creates a partition or sets its copies, which begins a new term. */
 bool edit_partition(struct edit *edit, struct table *table, const struct partition *value);
 /* The partition must have no span and no pin. */
 bool edit_drop_partition(struct edit *edit, struct table *table, uint32_t id);
@@ -34,6 +34,5 @@ bool edit_pins(struct edit *edit, struct table *table, struct slice entries);
 /* `keys` are pin entries. A change gives the transfer the table's next id, and leaves it queued. */
 bool edit_add_transfer(struct edit *edit, struct table *table, const struct transfer *value,
                        struct slice keys);
-/* Begins a new attempt. */
-bool edit_start_transfer(struct edit *edit, struct table *table, uint32_t id);
+bool edit_transfer_phase(struct edit *edit, struct table *table, uint32_t id, enum transfer_phase phase);
 bool edit_end_transfer(struct edit *edit, struct table *table, uint32_t id, bool apply);

@@ -63,12 +63,14 @@ bool edit_add_transfer(struct edit *edit, struct table *table, const struct tran
     bool ranged = table->def.scheme == SCHEME_HASH || table->def.scheme == SCHEME_RANGE;
     if (table_transfer_count(table) == TRANSFERS_MAX || (transfer.kind != TRANSFER_KEYS && keys.len) ||
         (transfer.kind != TRANSFER_KEYS && !table_partition(table, transfer.partition)) ||
-        (transfer.kind == TRANSFER_PARTITION && !map_agent(edit->map, transfer.leader)) ||
+        (transfer.kind >= TRANSFER_PARTITION && !map_agent(edit->map, transfer.agent)) ||
+        (transfer.kind == TRANSFER_MERGE &&
+         (transfer.into == transfer.partition || !table_partition(table, transfer.into))) ||
         (transfer.kind == TRANSFER_RANGE && !ranged) || table->next_transfer == UINT32_MAX)
         return error_set(edit->error, ERR_CORRUPT, "table %s cannot take this transfer", table->def.name);
     if (!edit->loading) {
         transfer.id = table->next_transfer++;
-        transfer.attempt = 0;
+        transfer.attempt = transfer.closing = 0;
     }
     transfer.keys = (struct pins){.seed = table->pins.seed};
     /* An entry has at least five bytes, and seldom over forty. */
@@ -87,14 +89,16 @@ static const struct transfer *transfer_find(struct edit *edit, const struct tabl
     return transfer;
 }
 
-bool edit_start_transfer(struct edit *edit, struct table *table, uint32_t id)
+bool edit_transfer_phase(struct edit *edit, struct table *table, uint32_t id, enum transfer_phase phase)
 {
     const struct transfer *transfer = transfer_find(edit, table, id);
     if (!transfer)
         return false;
-    struct transfer started = *transfer;
-    started.attempt = edit->map->mark.version;
-    return list_set(edit, table, id, &started);
+    struct transfer next = *transfer;
+    next.closing = phase == PHASE_CLOSING;
+    if (!next.closing)
+        next.attempt = phase == PHASE_COPYING ? edit->map->mark.version : 0;
+    return list_set(edit, table, id, &next);
 }
 
 static bool keys_switch(struct edit *edit, struct table *table, const struct pins *keys)
@@ -114,15 +118,52 @@ static bool keys_switch(struct edit *edit, struct table *table, const struct pin
            edit_pins(edit, table, buf_slice(&entries));
 }
 
+struct arrival {
+    struct edit *edit;
+    struct table *table;
+    bool ok;
+};
+
+/* A copy that is behind stays only if the others' records can still tell what it lacks of the new keys. */
+static void keys_arrive(struct leg leg, void *context)
+{
+    struct arrival *arrival = context;
+    if (!leg.to || !arrival->ok)
+        return;
+    uint16_t receivers[FOLLOWERS_MAX + 1];
+    enum standing needed = leg_receivers(leg, receivers) ? COPY_FOLLOWER : COPY_BEHIND;
+    struct partition next = *leg.to;
+    for (unsigned i = partition_synced(leg.to); i < partition_copies(leg.to); i++)
+        if (partition_standing(leg.from, partition_copy(leg.to, i)) < needed)
+            partition_set_standing(&next, partition_copy(leg.to, i), COPY_NONE);
+    if (next.term != arrival->edit->map->mark.version || next.behind_count != leg.to->behind_count)
+        arrival->ok = edit_partition(arrival->edit, arrival->table, &next);
+}
+
+static bool merge_switch(struct edit *edit, struct table *table, uint32_t id, uint32_t into)
+{
+    const struct partition *from = table_partition(table, id);
+    bool spans = from && from->span_count, pins = from && from->pin_count;
+    struct slice all = {0};
+    return (!spans || edit_move_spans(edit, table, id, into, all, all)) &&
+           (!pins || edit_move_pins(edit, table, id, into, all)) && edit_drop_partition(edit, table, id);
+}
+
 static bool transfer_switch(struct edit *edit, struct table *table, const struct transfer *transfer)
 {
+    if (transfer->kind >= TRANSFER_PARTITION)
+        return true;
+    struct arrival arrival = {edit, table, true};
+    if (table->def.store == STORE_BUILTIN)
+        transfer_legs(table, transfer, keys_arrive, &arrival);
+    if (!arrival.ok)
+        return false;
     if (transfer->kind == TRANSFER_KEYS)
         return keys_switch(edit, table, &transfer->keys);
-    if (transfer->kind == TRANSFER_RANGE)
-        return edit_move_spans(edit, table, PARTDIR_NO_PARTITION, transfer->partition, transfer->from,
-                               transfer->to);
-    return edit_partition(edit, table,
-                          &(struct partition){.id = transfer->partition, .leader = transfer->leader});
+    return transfer->kind == TRANSFER_MERGE
+               ? merge_switch(edit, table, transfer->partition, transfer->into)
+               : edit_move_spans(edit, table, PARTDIR_NO_PARTITION, transfer->partition, transfer->from,
+                                 transfer->to);
 }
 
 bool edit_end_transfer(struct edit *edit, struct table *table, uint32_t id, bool apply)

@@ -75,14 +75,12 @@ uint16_t map_agent_slot(const struct map *map, struct slice id)
 void table_count_copies(const struct table *table, uint32_t *counts)
 {
     const struct partition *partition;
-    PAGED_EACH (partition, table->partitions) {
-        counts[partition->leader]++;
-        for (size_t i = 0; i < partition->follower_count; i++)
-            counts[partition->followers[i]]++;
-    }
+    PAGED_EACH (partition, table->partitions)
+        for (unsigned i = 0; i < partition_copies(partition); i++)
+            counts[partition_copy(partition, i)]++;
     for (uint32_t i = 0; i < table_transfer_count(table); i++)
-        if (table->transfers->at[i]->kind == TRANSFER_PARTITION)
-            counts[table->transfers->at[i]->leader]++;
+        if (table->transfers->at[i]->kind >= TRANSFER_PARTITION)
+            counts[table->transfers->at[i]->agent]++;
 }
 
 uint32_t *map_count_copies(const struct map *map)

@@ -70,7 +70,7 @@ static inline const struct agent *map_leader(const struct map *map, const struct
 /* The agent's slot, or NO_AGENT. */
 uint16_t map_agent_slot(const struct map *map, struct slice id);
 
-/* Adds to counts[slot] the partitions of a table that each agent leads, follows or is receiving. */
+/* Adds to counts[slot] the partitions of a table that each agent holds or is receiving. */
 void table_count_copies(const struct table *table, uint32_t *counts);
 /* The same over every table, in an array to free(); or NULL. */
 uint32_t *map_count_copies(const struct map *map);

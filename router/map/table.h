@@ -2,12 +2,12 @@
 #pragma once
 
 #include "router/map/agent.h"
+#include "router/map/partition.h"
 #include "router/map/pins.h"
 #include "router/map/spans.h"
 
 #define PARTITIONS_MAX 1000000
 #define PARTITION_ID_MAX (100 * PARTITIONS_MAX)
-#define FOLLOWERS_MAX 8
 
 enum scheme { SCHEME_HASH, SCHEME_MODULO, SCHEME_RANGE, SCHEME_LIST, SCHEME_DIRECTORY, SCHEME_COUNT };
 extern const char *const scheme_names[SCHEME_COUNT];
@@ -15,27 +15,20 @@ extern const char *const scheme_names[SCHEME_COUNT];
 enum assign { ASSIGN_LEAST_LOADED, ASSIGN_ROUND_ROBIN, ASSIGN_RANDOM, ASSIGN_COUNT };
 extern const char *const assign_names[ASSIGN_COUNT];
 
-/* Agents are named by their slots in the map. */
-struct partition {
-    struct shared shared;
-    uint64_t epoch; /* the version that last changed its leader or its keys */
-    uint16_t leader;
-    uint16_t follower_count;
-    uint32_t id;
-    uint64_t leader_epoch; /* the version that last changed its leader */
-    uint32_t pin_count;
-    uint32_t span_count;
-    uint16_t followers[FOLLOWERS_MAX];
+struct redundancy {
+    uint8_t replicas;
+    uint8_t min_in_sync;
+    uint8_t min_wanted; /* takes its place once every partition has that many copies in sync */
 };
 
-/* What never changes after a table is created. */
+/* Only the redundancy changes after a table is created. */
 struct definition {
     enum scheme scheme;
     enum hash_kind hash;
     enum key_type key_type;
     enum assign assign;
     enum store store;
-    uint32_t replicas;
+    struct redundancy copies;
     uint64_t digest; /* of the whole request, splits and lists too, to know it when it comes again */
     char name[NAME_MAX_LEN + 1];
 };
@@ -52,6 +45,7 @@ struct table {
     uint32_t next_partition;
     uint32_t assign_cursor;
     uint32_t next_transfer;
+    uint64_t term; /* no partition has a later one */
 };
 
 struct placement {

@@ -2,6 +2,7 @@
 #include "directory/api/handlers.h"
 
 #define SMALL_BODY (64 * 1024)
+#define COPIES_BODY (1024 * 1024)
 #define LARGE_BODY (16 * 1024 * 1024)
 #define IMPORT_BODY (1024 * 1024 * 1024)
 #define VERSION_WAIT_MS 5000
@@ -25,6 +26,7 @@ const struct endpoint api_endpoints[] = {
     {"POST", ROWS_WRITE_PATH, ROLE_WRITE, rows_locate, NULL, ROWS_BODY_MAX},
     {"POST", ROWS_READ_PATH, ROLE_READ, rows_locate, NULL, SMALL_BODY},
     {"POST", REPORT_PATH, ROLE_ADMIN, report_post, NULL, SMALL_BODY},
+    {"POST", COPIES_PATH, ROLE_ADMIN, copies_post, NULL, COPIES_BODY},
     {"POST", TABLE "/move", ROLE_WRITE, keys_move, OPERATING, LARGE_BODY, LANE_WORKER},
     {"POST", TABLE "/keys/*", ROLE_WRITE, key_assign, "min_version", SMALL_BODY},
     {"PUT", TABLE "/keys/*", ROLE_WRITE, key_pin, OPERATING, SMALL_BODY},
@@ -36,7 +38,9 @@ const struct endpoint api_endpoints[] = {
     {"POST", TABLE "/partitions/*/move", ROLE_ADMIN, partition_move, OPERATING, SMALL_BODY},
     {"POST", TABLE "/partitions/*/split", ROLE_ADMIN, partition_split, OPERATING, SMALL_BODY},
     {"POST", TABLE "/partitions/*/merge", ROLE_ADMIN, partition_merge, OPERATING, SMALL_BODY},
-    {"GET", TABLE, ROLE_READ, table_get, "min_version"},
+    {"POST", TABLE "/partitions/*/promote", ROLE_ADMIN, partition_promote, NULL, SMALL_BODY},
+    {"GET", TABLE, ROLE_READ, table_get, "min_version", 0, LANE_WORKER},
+    {"PATCH", TABLE, ROLE_ADMIN, table_change, NULL, SMALL_BODY},
     {"PUT", TABLE, ROLE_ADMIN, table_create, NULL, LARGE_BODY, LANE_WORKER},
     {"DELETE", TABLE, ROLE_ADMIN, table_drop, "confirm", 0, LANE_WORKER},
     {"GET", "/v1/tables", ROLE_READ, tables_get, "min_version", 0, LANE_WORKER},

@@ -157,16 +157,28 @@ static void report_done(struct proposal *proposal, const struct map *map, const 
     job_finish(job, map, error);
 }
 
-bool report_post(struct request *request, struct error *error)
+static bool report_submit(struct request *request, command_decide *decide, struct error *error)
 {
     json_t *body = json_read_object(buf_slice(&request->body), error);
     if (!body)
         return false;
-    struct job job = {
-        {{decide_report, .body = body}, report_done}, request, reply_result, .result = json_object()};
+    struct job job = {{{decide, .actor = ACTOR_AUTOMATIC, .body = body}, report_done},
+                      request,
+                      reply_result,
+                      .result = json_object()};
     request_defer(request);
     maplog_propose(api_of(request)->log, g_memdup2(&job, sizeof job));
     return true;
+}
+
+bool report_post(struct request *request, struct error *error)
+{
+    return report_submit(request, decide_report, error);
+}
+
+bool copies_post(struct request *request, struct error *error)
+{
+    return report_submit(request, decide_copies, error);
 }
 
 static json_t *operation_json(const struct job *job)
@@ -278,6 +290,11 @@ bool partition_merge(struct request *request, struct error *error)
     return partition_submit(request, decide_merge, error);
 }
 
+bool partition_promote(struct request *request, struct error *error)
+{
+    return partition_submit(request, decide_promote, error);
+}
+
 static bool reply_table(struct job *job, const struct map *map, struct error *error)
 {
     return table_reply(job->request, map, error);
@@ -297,6 +314,12 @@ bool table_create(struct request *request, struct error *error)
     struct table_spec *kept = g_memdup2(&spec, sizeof spec);
     return submit_job(
         (struct job){{{decide_create_table, .prepared = kept}}, request, reply_table, .spec = kept}, error);
+}
+
+bool table_change(struct request *request, struct error *error)
+{
+    struct command command = {decide_redundancy};
+    return (command.body = body_read(request, error)) && submit(request, command, reply_table, error);
 }
 
 static bool reply_agent(struct job *job, const struct map *map, struct error *error)

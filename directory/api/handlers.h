@@ -18,7 +18,8 @@ request_handler history_get, operations_get, operation_get;
 
 /* change.c */
 request_handler key_assign, key_pin, key_unpin, partition_move, partition_split, partition_merge,
-    table_create, table_drop, agent_forget, agent_reset, operation_cancel, report_post;
+    partition_promote, table_create, table_change, table_drop, agent_forget, agent_reset, operation_cancel,
+    report_post, copies_post;
 /* Takes the body. */
 bool range_move(struct request *request, json_t *body, struct error *error);
 /* The query's dry_run, rate and wait. */

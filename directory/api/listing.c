@@ -1,6 +1,7 @@
 /* Reading the map's tables, partitions and agents, and the directory's own state. */
 #include "directory/api/handlers.h"
 #include "directory/api/render.h"
+#include "directory/plan/copies.h"
 
 bool home_get(struct request *request, struct error *error)
 {
@@ -124,6 +125,8 @@ static enum stream_step partitions_next(void *state, struct stream *stream, GByt
          listing->next++) {
         buf_add_text(&out, listing->begun ? ",{" : "{");
         render_partition_fields(&out, listing->map, partition, &listing->spans);
+        render_text(&out,
+                    ",\"state\":", health_names[plan_health(listing->map, listing->spans.table, partition)]);
         buf_add_byte(&out, '}');
         listing->begun = true;
     }

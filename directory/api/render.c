@@ -1,9 +1,21 @@
 #include "directory/api/render.h"
 
 #include "directory/ops/operation.h"
+#include "directory/plan/copies.h"
 #include "router/map/diff.h"
 
 #define CHANGES_MAX 10000
+
+static void render_states(struct buf *out, const struct map *map, const struct table *table)
+{
+    uint32_t counts[HEALTH_COUNT] = {0};
+    const struct partition *partition;
+    PAGED_EACH (partition, table->partitions)
+        counts[plan_health(map, table, partition)]++;
+    for (enum health health = 0; health < HEALTH_COUNT; health++)
+        buf_printf(out, "%s\"%s\":%u", health ? "," : ",\"states\":{", health_names[health], counts[health]);
+    buf_add_byte(out, '}');
+}
 
 void render_table(struct buf *out, const struct map *map, const struct table *table)
 {
@@ -21,7 +33,13 @@ void render_table(struct buf *out, const struct map *map, const struct table *ta
     render_text(out, ",\"key_type\":", key_type_names[def->key_type]);
     render_text(out, ",\"store\":", store_names[def->store]);
     render_number(out, ",\"replicas\":", def->copies.replicas);
+    render_number(out, ",\"min_in_sync\":", def->copies.min_in_sync);
+    if (def->copies.min_wanted > def->copies.min_in_sync)
+        render_number(out, ",\"min_in_sync_pending\":", def->copies.min_wanted);
+    else
+        buf_add_text(out, ",\"min_in_sync_pending\":null");
     render_number(out, ",\"partitions\":", table->partition_count);
+    render_states(out, map, table);
     render_number(out, ",\"pins\":", table->pins.count);
     render_number(out, ",\"version\":", map->mark.version);
     buf_add_byte(out, '}');
@@ -74,6 +92,10 @@ void render_partition_fields(struct buf *out, const struct map *map, const struc
     buf_add_text(out, ",\"followers\":[");
     for (size_t i = 0; i < partition->follower_count; i++)
         render_text(out, i ? "," : "", map_agent(map, partition->followers[i])->owner.id);
+    buf_add_text(out, "],\"behind\":[");
+    for (size_t i = 0; i < partition->behind_count; i++)
+        render_text(out, i ? "," : "",
+                    map_agent(map, partition->followers[partition->follower_count + i])->owner.id);
     render_number(out, "],\"pins\":", partition->pin_count);
     if (spans)
         render_spans(out, spans, partition->id);

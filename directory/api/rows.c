@@ -74,10 +74,13 @@ static bool agent_is_empty(const struct agent *agent, const struct table *table,
 bool table_is_empty(const struct api *api, const struct map *map, const struct table *table,
                     struct error *error)
 {
-    g_autofree uint32_t *copies = g_new0(uint32_t, map->agents->count + 1);
-    table_count_copies(table, copies);
+    g_autofree bool *in_sync = g_new0(bool, map->agents->count + 1);
+    const struct partition *partition;
+    PAGED_EACH (partition, table->partitions)
+        for (unsigned i = 0; i < partition_synced(partition); i++)
+            in_sync[partition_copy(partition, i)] = true;
     for (uint16_t slot = 0; slot < map->agents->count; slot++)
-        if (copies[slot] &&
+        if (in_sync[slot] &&
             !agent_is_empty(map_agent(map, slot), table, map->mark.version, api->token, error))
             return false;
     return true;

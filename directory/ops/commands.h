@@ -13,14 +13,20 @@ command_decide decide_move, decide_split, decide_merge;
  * the table was found to be empty */
 command_decide decide_create_table, decide_drop_table;
 
+/* name, body */
+command_decide decide_redundancy;
+
+/* name, id, body */
+command_decide decide_promote;
+
 /* name, body, dry_run */
 command_decide decide_move_range;
 
 /* id, which for an advance may be 0: every running operation */
 command_decide decide_advance, decide_cancel;
 
-/* body, an agent's report */
-command_decide decide_report;
+/* body, an agent's report on a transfer, or on its peers */
+command_decide decide_report, decide_copies;
 
 /* prepared, a struct row_request. Assigns the unmapped keys that it puts rows in. */
 command_decide decide_resolve;

@@ -16,7 +16,7 @@ static struct footprint footprint_of(json_t *steps)
     json_array_foreach (steps, index, step) {
         json_t *many = json_object_get(step, "partitions");
         footprint.everywhere |= json_is_null(many);
-        footprint.exclusive |= name_is_listed("hand_over, split, merge, move_range",
+        footprint.exclusive |= name_is_listed("hand_over, add_copy, split, merge, move_range",
                                               json_string_value(json_object_get(step, "step")));
         json_array_foreach (many, inner, id)
             g_hash_table_add(footprint.ids, GSIZE_TO_POINTER(json_integer_value(id) + 1));

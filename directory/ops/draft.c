@@ -3,11 +3,11 @@
 #include <inttypes.h>
 
 #include "common/telemetry/log.h"
-#include "directory/plan/plan.h"
+#include "directory/plan/copies.h"
 
 void draft_open(struct draft *draft, const struct map *base, const struct ledger *ledger)
 {
-    *draft = (struct draft){.map = map_draft(base), .ledger = ledger};
+    *draft = (struct draft){.map = map_draft(base), .base = base, .ledger = ledger};
     g_assert(draft->map);
     draft->map->mark.version++;
     draft->last_operation = ledger_last_operation(ledger);
@@ -36,6 +36,14 @@ void draft_apply_prepared(struct draft *draft)
 {
     draft->prepared_applied = true;
     draft->broken = !change_apply(draft->map, draft->prepared, false, &draft->breakage);
+}
+
+void draft_set_copies(struct draft *draft, const struct table *table, const struct partition *partition)
+{
+    /* A change has no use for these, and a failover of thousands of partitions is half the size without. */
+    struct partition copies = *partition;
+    copies.epoch = copies.leader_epoch = copies.term = 0;
+    change_partition(&draft->change, table->id, &copies);
 }
 
 bool draft_claim(struct draft *draft, const struct table *table, struct slice stored, bool assigning)
@@ -109,6 +117,33 @@ bool target_find(const struct map *map, const struct table *table, struct slice 
     return plan_is_candidate(agent, table->def.store) ||
            error_set(error, ERR_CONFLICT, "agent \"%s\" runs store %s, but the table needs %s",
                      agent->owner.id, store_names[agent->store], store_names[table->def.store]);
+}
+
+bool agents_suffice(const struct map *map, enum store store, unsigned replicas, struct error *error)
+{
+    uint32_t live = plan_count_candidates(map, store);
+    if (!live)
+        return error_set(error, ERR_NO_AGENTS, "no live agent runs store \"%s\"; start a partdir-agent first",
+                         store_names[store]);
+    return live >= replicas ||
+           error_set(
+               error, ERR_NO_AGENTS,
+               "%u copies need %u live agents with store \"%s\", but there %s %u; start more, or ask for "
+               "fewer with \"replicas\":%u",
+               replicas, replicas, store_names[store], live == 1 ? "is" : "are", live, live);
+}
+
+bool partition_place(const struct map *map, const struct table *table, uint32_t id, uint16_t leader,
+                     struct partition *out, struct error *error)
+{
+    *out = (struct partition){.id = id, .leader = leader};
+    if (table->def.copies.replicas == 1)
+        return true;
+    if (!agents_suffice(map, table->def.store, table->def.copies.replicas, error))
+        return error_prefix(error, "this needs a new partition");
+    AUTO_LAYOUT layout = layout_new(map, table, table->def.store);
+    layout_fill(layout, out, table->def.copies.replicas);
+    return true;
 }
 
 bool destination_read(const struct map *map, const struct table *table, json_t *body, uint32_t *partition,

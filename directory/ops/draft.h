@@ -7,7 +7,8 @@
 
 struct draft {
     struct map *map;             /* its version is the one being made */
-    const struct ledger *ledger; /* as last committed */
+    const struct map *base;      /* as last committed */
+    const struct ledger *ledger; /* likewise */
     GHashTable *registered;      /* id to struct agent, for each agent that has a session */
     int64_t wall_ms;
     GRand *random;
@@ -71,6 +72,10 @@ void draft_close(struct draft *draft);
 void draft_settle(struct draft *draft);
 void draft_apply_prepared(struct draft *draft);
 
+/* Adds a partition, or gives it these copies and a new term. If its leader or in-sync set changes, the
+ * command must go on to call moves_admit(). */
+void draft_set_copies(struct draft *draft, const struct table *table, const struct partition *partition);
+
 /* False if the key must wait for the next commit. Two owners of a key must never share an epoch, so it
  * changes once per version; only assignments, which all agree, may repeat. */
 bool draft_claim(struct draft *draft, const struct table *table, struct slice stored, bool assigning);
@@ -92,6 +97,11 @@ const struct partition *partition_find(const struct table *table, uint64_t id, s
 /* An agent that may be given partitions of this table. */
 bool target_find(const struct map *map, const struct table *table, struct slice id, uint16_t *slot,
                  struct error *error);
+/* Fails unless enough agents are live for so many copies. */
+bool agents_suffice(const struct map *map, enum store store, unsigned replicas, struct error *error);
+/* A new, empty partition with a full set of copies. */
+bool partition_place(const struct map *map, const struct table *table, uint32_t id, uint16_t leader,
+                     struct partition *out, struct error *error);
 /* Reads "partition" or "agent" from a body. For an agent, *partition is PARTDIR_NO_PARTITION. */
 bool destination_read(const struct map *map, const struct table *table, json_t *body, uint32_t *partition,
                       uint16_t *slot, struct error *error);

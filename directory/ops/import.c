@@ -74,7 +74,8 @@ static void import_init(struct import *import, const struct map *map, const char
                               .pins = {map->mark.cluster},
                               .agents = g_ptr_array_new(),
                               .involved = g_hash_table_new(NULL, NULL),
-                              .slots = g_array_new(FALSE, FALSE, sizeof(uint16_t))};
+                              .slots = g_array_new(FALSE, FALSE, sizeof(uint16_t)),
+                              .created = g_array_new(FALSE, FALSE, sizeof(struct partition))};
 }
 
 bool import_keys(struct import *import, const struct map *map, struct slice name, json_t *body,
@@ -165,7 +166,11 @@ static bool spreads_fill(struct import *import, const struct table *table, GArra
         if (table->partition_count + (next - table->next_partition) >= PARTITIONS_MAX ||
             next > PARTITION_ID_MAX)
             return error_set(error, ERR_CONFLICT, "a table has at most %d partitions", PARTITIONS_MAX);
-        change_partition(&import->change, table->id, &(struct partition){.id = next, .leader = slot});
+        struct partition created;
+        if (!partition_place(map, table, next, slot, &created, error))
+            return false;
+        change_partition(&import->change, table->id, &created);
+        g_array_append_val(import->created, created);
         g_array_append_val(by_slot[slot], next);
         next++;
     }
@@ -181,11 +186,18 @@ static uint32_t spread_choose(struct spread *spread, const struct table *table, 
     return g_array_index(spread->partitions, uint32_t, spread->dealt++ % spread->partitions->len);
 }
 
-static void key_involve(struct import *import, const struct table *table, const struct pin *pin,
-                        uint16_t target)
+static void key_involve(struct import *import, const struct table *table, const struct pin *pin)
 {
     const struct partition *source = table_partition(table, table_place_stored(table, pin->key).partition);
-    import->copied += source && source->leader != target;
+    const struct partition *target =
+        pin->partition < table->next_partition
+            ? table_partition(table, pin->partition)
+            : &g_array_index(import->created, struct partition, pin->partition - table->next_partition);
+    uint16_t receivers[FOLLOWERS_MAX + 1];
+    if (source && source != target) {
+        import->reroutes = true;
+        import->copied += leg_receivers((struct leg){source, target, NO_AGENT}, receivers) > 0;
+    }
     g_hash_table_add(import->involved, GSIZE_TO_POINTER(pin->partition + 1));
     if (source)
         g_hash_table_add(import->involved, GSIZE_TO_POINTER(source->id + 1));
@@ -198,6 +210,8 @@ bool import_plan(struct import *import, const struct map *map, struct error *err
     import->change.len = import->added = import->moved = import->unchanged = import->copied = 0;
     g_hash_table_remove_all(import->involved);
     g_array_set_size(import->slots, 0);
+    g_array_set_size(import->created, 0);
+    import->reroutes = false;
     const struct table *table = map_table_by_id(map, import->table);
     if (!table)
         return error_set(error, ERR_CONFLICT, "the table was dropped during the import");
@@ -223,10 +237,9 @@ bool import_plan(struct import *import, const struct map *map, struct error *err
             continue;
         pin_put(&entries, &pin);
         if (table->def.store != STORE_NONE)
-            key_involve(import, table, &pin,
-                        spread ? spread->slot : table_partition(table, pin.partition)->leader);
+            key_involve(import, table, &pin);
     }
-    if (import->copied)
+    if (import->reroutes)
         change_transfer(&import->change, table->id,
                         &(struct transfer){.kind = TRANSFER_KEYS, .rate = import->rate}, buf_slice(&entries));
     else
@@ -241,6 +254,7 @@ void import_clear(struct import *import)
     g_clear_pointer(&import->agents, g_ptr_array_unref);
     g_clear_pointer(&import->involved, g_hash_table_unref);
     g_clear_pointer(&import->slots, g_array_unref);
+    g_clear_pointer(&import->created, g_array_unref);
     shared_unref(import->base);
     buf_free(&import->change);
 }
@@ -250,10 +264,25 @@ static bool is_other_key(void *import, const struct pin *before, const struct pi
     return !pinset_holds(&((struct import *)import)->pins, (after ? after : before)->key);
 }
 
+/* Whether the new partitions would still get full sets of live copies. */
+static bool created_hold(const struct import *import, const struct map *map, const struct table *table)
+{
+    for (size_t i = 0; i < import->created->len; i++) {
+        const struct partition *partition = &g_array_index(import->created, struct partition, i);
+        if (partition_synced(partition) != table->def.copies.replicas)
+            return false;
+        for (unsigned j = 0; j < partition->follower_count; j++)
+            if (map_agent(map, partition->followers[j]) != map_agent(import->base, partition->followers[j]))
+                return false;
+    }
+    return true;
+}
+
 static bool plan_holds(struct import *import, const struct map *map, const struct table *now)
 {
     const struct table *planned = map_table_by_id(import->base, import->table);
-    if (now->next_partition != planned->next_partition || now->spans != planned->spans)
+    if (now->next_partition != planned->next_partition || now->spans != planned->spans ||
+        !created_hold(import, map, now))
         return false;
     for (size_t i = 0; i < import->agents->len; i++) {
         struct error ignored;
@@ -264,7 +293,7 @@ static bool plan_holds(struct import *import, const struct map *map, const struc
     }
     for (uint32_t id = 0; paged_next_difference(planned->partitions, now->partitions, &id); id++) {
         const struct partition *a = table_partition(planned, id), *b = table_partition(now, id);
-        if (!a || !b || ((import->agents->len || now->def.store != STORE_NONE) && a->leader != b->leader))
+        if (!a || !b || (import->agents->len && a->leader != b->leader))
             return false;
     }
     return pins_diff(&planned->pins, &now->pins, is_other_key, import);

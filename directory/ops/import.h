@@ -17,10 +17,12 @@ struct import {
     uint64_t rate;
     GHashTable *involved; /* the partitions that lose or gain keys, each plus one */
     GArray *slots;        /* where the agents were */
+    GArray *created;      /* struct partition, for agents that led none */
     uint64_t added;
     uint64_t moved;
     uint64_t unchanged;
     uint64_t copied; /* keys whose rows go to another agent */
+    bool reroutes;   /* a key that may have rows changes partition */
     bool outdated;   /* set by decide_import() */
 };
 

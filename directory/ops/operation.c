@@ -21,7 +21,7 @@ void operation_note(struct draft *draft, json_t *operation, enum note_kind kind)
 /* Takes back a partition that was made for keys that never came. */
 static void partitions_retract(struct draft *draft, json_t *operation)
 {
-    const struct table *table = map_table_by_id(draft->map, (uint32_t)number_of(operation, "table_id"));
+    const struct table *table = operation_table(draft, operation);
     size_t index;
     json_t *id;
     json_array_foreach (table && !table_transfer_count(table) ? json_object_get(operation, "added") : NULL,
@@ -133,15 +133,16 @@ bool operation_start(struct draft *draft, const struct command *command, const s
 static bool operation_tend(struct draft *draft, json_t *operation, struct outcome *outcome)
 {
     struct error error;
-    bool awaited = move_is_awaited(operation);
-    bool queued = g_strcmp0(json_string_value(json_object_get(operation, "phase")), "queued") == 0;
-    bool ok = map_table_by_id(draft->map, (uint32_t)number_of(operation, "table_id")) ||
-              error_set(&error, ERR_CONFLICT, "the table has been dropped");
-    if (ok && !queued && draft->wall_ms > number_of(operation, "deadline_ms"))
-        ok = error_set(&error, ERR_CONFLICT, "%s",
-                       awaited ? "an agent that holds the rows stopped reporting"
-                               : "its next step did not run in time");
-    if (ok && awaited)
+    bool awaited = move_is_awaited(operation), ok;
+    outcome->switched = false;
+    if (!operation_table(draft, operation))
+        ok = error_set(&error, ERR_CONFLICT, "the table has been dropped");
+    else if (awaited)
+        ok = move_tend(draft, operation, &outcome->switched, &error);
+    else
+        ok = draft->wall_ms <= number_of(operation, "deadline_ms") ||
+             error_set(&error, ERR_CONFLICT, "its next step did not run in time");
+    if (ok && awaited && !outcome->switched)
         return false;
     operation_continue(draft, operation, ok ? NULL : &error, outcome);
     return true;

@@ -15,6 +15,7 @@ static inline json_int_t number_of(json_t *object, const char *name)
 /* step.c */
 json_t *step_add_partition(uint32_t id, const struct agent *agent);
 json_t *step_hand_over(const struct map *map, const struct partition *partition, const struct agent *to);
+json_t *step_add_copy(uint32_t partition, const struct agent *to);
 /* `at` is a bound, or empty to move nothing. */
 json_t *step_split(const struct table *table, const struct partition *partition, struct slice at);
 json_t *step_merge(uint32_t partition, uint32_t with);
@@ -54,7 +55,7 @@ void operation_continue(struct draft *draft, json_t *operation, const struct err
 void operation_note(struct draft *draft, json_t *operation, enum note_kind kind);
 
 /* moving.c: operations that wait for rows. */
-/* Applies the table's newest transfer if no agent has to give up rows for it; otherwise queues it. */
+/* Applies the table's newest transfer if no agent has to agree; otherwise queues it. */
 void move_await(struct draft *draft, json_t *operation);
 static inline bool move_is_awaited(json_t *operation)
 {
@@ -62,6 +63,22 @@ static inline bool move_is_awaited(json_t *operation)
 }
 /* Takes the operation's transfer out of the map, unapplied. */
 void move_abort(struct draft *draft, json_t *operation);
-/* Starts queued transfers, oldest first, while there is room. `current`, which may be NULL, is an operation
- * that this command holds in a newer state than the ledger's, and will write down itself. */
+/* Looks at an operation that waits for its transfer, and may apply one that has become free. False if it
+ * cannot go on. */
+bool move_tend(struct draft *draft, json_t *operation, bool *switched, struct error *error);
+/* Queues again each transfer whose copies this commit has changed, then starts queued ones, oldest first,
+ * while there is room. `current`, which may be NULL, is an operation that this command holds in a newer state
+ * than the ledger's, and will write down itself. */
 void moves_admit(struct draft *draft, json_t *current);
+
+/* These are for reports.c. */
+const struct table *operation_table(const struct draft *draft, json_t *operation);
+/* NULL unless the operation waits for one. */
+const struct transfer *operation_transfer(const struct draft *draft, json_t *operation);
+/* Applies the transfer, and counts its step as done. */
+void move_switch(struct draft *draft, json_t *operation);
+/* Begins a new attempt. It voids every "ready" of the last, and so releases the sources from their promises.
+ */
+void move_restart(struct draft *draft, json_t *operation);
+/* Adds up the sources, and sets the deadline by the one that has been silent longest of those awaited. */
+void move_sum_progress(const struct draft *draft, json_t *operation);

@@ -1,7 +1,7 @@
 /* Commands on one partition. */
 #include "directory/ops/commands.h"
 #include "directory/ops/operation.h"
-#include "directory/plan/plan.h"
+#include "directory/plan/copies.h"
 
 static bool subject_find(const struct draft *draft, const struct command *command, const char *fields,
                          const struct table **table, const struct partition **partition, struct error *error)
@@ -107,15 +107,50 @@ bool decide_merge(struct draft *draft, const struct command *command, struct out
     g_autoptr(json_t) steps = json_array();
     const struct agent *leader = map_leader(draft->map, partition);
     uint16_t slot;
-    if (other->leader != partition->leader) {
-        if (!target_find(draft->map, table, slice_text(leader->owner.id), &slot, error))
-            return false;
+    bool apart = other->leader != partition->leader;
+    if (apart && !target_find(draft->map, table, slice_text(leader->owner.id), &slot, error))
+        return false;
+    if (apart && table->def.copies.replicas == 1)
         json_array_append_new(steps, step_hand_over(draft->map, other, leader));
-    }
     json_array_append_new(steps, step_merge(partition->id, other->id));
     g_autofree char *detail = g_strdup_printf("partition %u into %u", other->id, partition->id);
     return operation_start(draft, command, table, steps, &(struct history){"merge", .detail = detail},
                            outcome, error);
+}
+
+bool decide_promote(struct draft *draft, const struct command *command, struct outcome *outcome,
+                    struct error *error)
+{
+    (void)outcome;
+    const struct table *table;
+    const struct partition *partition;
+    const char *agent = NULL;
+    uint16_t slot;
+    if (!subject_find(draft, command, "agent, lose_writes", &table, &partition, error) ||
+        !json_field_text(command->body, "agent", &agent, error))
+        return false;
+    if (!agent)
+        return error_set(error, ERR_BAD_REQUEST, "give the copy to promote as \"agent\"");
+    if (plan_health(draft->map, table, partition) != HEALTH_UNAVAILABLE)
+        return error_set(error, ERR_CONFLICT,
+                         "partition %u has a live copy in sync, so it needs no promotion", partition->id);
+    if (!target_find(draft->map, table, slice_text(agent), &slot, error))
+        return false;
+    if (partition_standing(partition, slot) != COPY_BEHIND)
+        return error_set(error, ERR_CONFLICT, "agent \"%s\" holds no copy of partition %u", agent,
+                         partition->id);
+    if (!json_is_true(json_object_get(command->body, "lose_writes")))
+        return error_set(
+            error, ERR_BAD_REQUEST,
+            "this loses every write to partition %u since %s fell behind, and part of a batch if it "
+            "was catching up; confirm with \"lose_writes\":true",
+            partition->id, agent);
+    g_autofree char *detail = g_strdup_printf("partition %u from %s to %s, which was behind", partition->id,
+                                              map_leader(draft->map, partition)->owner.id, agent);
+    draft_set_copies(draft, table, &(struct partition){.id = partition->id, .leader = slot});
+    draft_record(draft, command, &(struct history){"promote", table->def.name, .detail = detail});
+    moves_admit(draft, NULL);
+    return true;
 }
 
 static bool range_bound(const struct table *table, json_t *body, const char *name, struct buf *out,

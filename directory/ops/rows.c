@@ -1,6 +1,7 @@
-/* Commands that serve row requests and guard rows. */
+/* Commands that serve row requests. */
 #include "directory/ops/commands.h"
 #include "directory/ops/operation.h"
+#include "directory/plan/copies.h"
 #include "router/rows/request.h"
 
 static bool group_puts(const struct row_group *group)
@@ -45,6 +46,18 @@ bool decide_resolve(struct draft *draft, const struct command *command, struct o
     return true;
 }
 
+/* With no copy to promote there is nothing to say, and the leader may still answer. */
+static bool availability_check(const struct map *map, const struct table *table,
+                               const struct partition *partition, struct error *error)
+{
+    return !partition->behind_count || plan_health(map, table, partition) != HEALTH_UNAVAILABLE ||
+           error_set(
+               error, ERR_UNAVAILABLE,
+               "partition %u is unavailable, as no copy in sync is live; bring back %s, or give up recent "
+               "writes with `partdir promote %s %u AGENT`",
+               partition->id, map_leader(map, partition)->owner.id, table->def.name, partition->id);
+}
+
 bool rows_resolve(const struct map *map, struct row_request *rows)
 {
     struct error error;
@@ -62,43 +75,14 @@ bool rows_resolve(const struct map *map, struct row_request *rows)
         } else if (table && key_check(table->def.key_type, group->key, &room, &stored, &error)) {
             const struct partition *partition =
                 table_partition(table, table_place_stored(table, stored).partition);
-            if (partition) {
+            if (!partition) {
+                certain = unmapped_error(table, group->key, &error);
+            } else if (availability_check(map, table, partition, &error)) {
                 row_group_moved(group, map->mark.version, map_leader(map, partition)->owner.address);
                 continue;
             }
-            certain = unmapped_error(table, group->key, &error);
         }
         row_group_fail(group, &error);
     }
     return certain;
-}
-
-bool decide_reset_agent(struct draft *draft, const struct command *command, struct outcome *outcome,
-                        struct error *error)
-{
-    (void)outcome;
-    uint16_t slot = map_agent_slot(draft->map, command->name);
-    const struct agent *agent = map_agent(draft->map, slot);
-    if (!json_only_fields(command->body, "lose_rows", error))
-        return false;
-    if (!agent)
-        return error_set(error, ERR_NOT_FOUND, "there is no agent %s", quote(command->name).text);
-    const struct agent *running = g_hash_table_lookup(draft->registered, agent->owner.id);
-    if (!running || running->store != agent->store || agent->store != STORE_BUILTIN || agent->owner.live)
-        return error_set(error, ERR_CONFLICT, "agent \"%s\" is not running on a wrong data folder",
-                         agent->owner.id);
-    if (!json_is_true(json_object_get(command->body, "lose_rows")))
-        return error_set(
-            error, ERR_BAD_REQUEST,
-            "this gives up every row that its present data folder lacks; confirm with {\"lose_rows\":true}");
-    /* A source may have been told that this agent has a copy. */
-    const struct table *table;
-    PAGED_EACH (table, draft->map->tables)
-        if (table_transfer_count(table))
-            return error_set(error, ERR_CONFLICT, "table \"%s\" has moves under way; cancel them or wait",
-                             table->def.name);
-    change_agent(&draft->change, slot, running);
-    change_agent_floor(&draft->change, slot, 0);
-    draft_record(draft, command, &(struct history){"reset_agent", .detail = agent->owner.id});
-    return true;
 }

@@ -2,7 +2,7 @@
 
 #define HASH_PARTITIONS 256
 
-#define EVERY_SCHEME "scheme, key_type, store, replicas, "
+#define EVERY_SCHEME "scheme, key_type, store, replicas, min_in_sync, "
 static const char *const scheme_fields[SCHEME_COUNT] = {
     [SCHEME_HASH] = EVERY_SCHEME "partitions, hash",
     [SCHEME_MODULO] = EVERY_SCHEME "partitions, hash",
@@ -20,10 +20,18 @@ static bool field_choice(json_t *body, const char *name, const char *const *choi
            choice_parse(name, slice_text(text), choices, count, out, error);
 }
 
+bool redundancy_parse(json_t *body, struct redundancy *out, struct error *error)
+{
+    int64_t replicas = 0, min_in_sync = 0;
+    bool ok = json_field_int(body, "replicas", 1, REPLICAS_MAX, &replicas, error) &&
+              json_field_int(body, "min_in_sync", 1, REPLICAS_MAX, &min_in_sync, error);
+    *out = (struct redundancy){(uint8_t)replicas, (uint8_t)min_in_sync, (uint8_t)min_in_sync};
+    return ok;
+}
+
 static bool definition_parse(json_t *body, struct table_spec *spec, struct error *error)
 {
     int scheme, hash, key_type, assign;
-    int64_t replicas = 0;
     const char *store = NULL;
     if (!field_choice(body, "scheme", scheme_names, SCHEME_COUNT, &scheme, error))
         return false;
@@ -35,7 +43,7 @@ static bool definition_parse(json_t *body, struct table_spec *spec, struct error
     if (!field_choice(body, "hash", hash_names, HASH_KIND_COUNT, &hash, error) ||
         !field_choice(body, "key_type", key_type_names, KEY_TYPE_COUNT, &key_type, error) ||
         !field_choice(body, "assign", assign_names, ASSIGN_COUNT, &assign, error) ||
-        !json_field_int(body, "replicas", 1, FOLLOWERS_MAX + 1, &replicas, error))
+        !redundancy_parse(body, &spec->def.copies, error))
         return false;
     if (!hash_is_wide(hash) && scheme != SCHEME_MODULO)
         return error_set(error, ERR_BAD_REQUEST, "hash \"%s\" is only for the modulo scheme",
@@ -47,7 +55,6 @@ static bool definition_parse(json_t *body, struct table_spec *spec, struct error
     spec->def.hash = hash;
     spec->def.key_type = key_type;
     spec->def.assign = assign;
-    spec->def.copies.replicas = (uint32_t)replicas;
     return true;
 }
 

@@ -6,13 +6,16 @@
 #include "router/map/table.h"
 
 struct table_spec {
-    struct definition def; /* its replicas are 0 if not given */
+    struct definition def; /* its counts of copies are 0 if not given */
     bool store_given;
     uint32_t partitions; /* 0: one for each live agent */
     uint32_t fallback;   /* a list table's default, or PARTDIR_NO_PARTITION */
     struct buf splits;   /* stored keys, each with its length before it */
     struct pinset lists;
 };
+
+/* Reads "replicas" and "min_in_sync", each as 0 if it is not given. */
+bool redundancy_parse(json_t *body, struct redundancy *out, struct error *error);
 
 /* Clear the spec afterwards, whatever the result. */
 bool spec_parse(struct slice name, json_t *body, uint64_t cluster, struct table_spec *out,

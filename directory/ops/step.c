@@ -45,14 +45,14 @@ static bool field_agent(const struct job *job, uint16_t *slot, struct error *err
                        slot, error);
 }
 
-static bool partition_add(const struct job *job, uint64_t id, uint16_t leader, struct error *error)
+static bool partition_add(const struct job *job, uint64_t id, struct partition copies, struct error *error)
 {
     if (id != job->table->next_partition)
         return error_set(error, ERR_CONFLICT, "partition id %" PRIu64 " has been taken meanwhile", id);
     if (job->table->partition_count >= PARTITIONS_MAX || id > PARTITION_ID_MAX)
         return error_set(error, ERR_CONFLICT, "a table has at most %d partitions", PARTITIONS_MAX);
-    change_partition(&job->draft->change, job->table->id,
-                     &(struct partition){.id = (uint32_t)id, .leader = leader});
+    copies.id = (uint32_t)id;
+    draft_set_copies(job->draft, job->table, &copies);
     return true;
 }
 
@@ -66,12 +66,12 @@ static void transfer_begin(const struct job *job, struct transfer transfer, stru
 }
 
 /* Refusing now is kinder than a move that times out. */
-static bool source_check(const struct job *job, const struct partition *source, uint16_t target,
+static bool source_check(const struct job *job, const struct transfer *transfer, struct leg leg,
                          struct error *error)
 {
-    if (!source || source->leader == target || job->table->def.store == STORE_NONE)
+    if (!leg.from || job->table->def.store == STORE_NONE || leg_is_free(transfer, leg))
         return true;
-    const struct partdir_owner *owner = &map_leader(job->draft->map, source)->owner;
+    const struct partdir_owner *owner = &map_leader(job->draft->map, leg.from)->owner;
     return owner->live ||
            error_set(error, ERR_CONFLICT, "agent \"%s\", which holds the rows, is not live", owner->id);
 }
@@ -93,8 +93,11 @@ json_t *step_add_partition(uint32_t id, const struct agent *agent)
 static bool run_add_partition(struct job *job, struct error *error)
 {
     uint16_t slot;
+    struct partition partition;
     added_note(job, job->id, job->id + 1);
-    return field_agent(job, &slot, error) && partition_add(job, job->id, slot, error);
+    return field_agent(job, &slot, error) &&
+           partition_place(job->draft->map, job->table, job->id, slot, &partition, error) &&
+           partition_add(job, job->id, partition, error);
 }
 
 json_t *step_hand_over(const struct map *map, const struct partition *partition, const struct agent *to)
@@ -104,16 +107,31 @@ json_t *step_hand_over(const struct map *map, const struct partition *partition,
                      (json_int_t)partition->leader_epoch);
 }
 
-static bool run_hand_over(struct job *job, struct error *error)
+static bool agent_ready(struct job *job, enum transfer_kind kind, struct error *error)
 {
-    struct transfer transfer = {.kind = TRANSFER_PARTITION, .partition = job->id};
-    if (job->partition->leader_epoch != field_number(job, "leader_epoch"))
-        return error_set(error, ERR_CONFLICT, "partition %u has changed leader meanwhile", job->id);
-    if (!field_agent(job, &transfer.leader, error) ||
-        !source_check(job, job->partition, transfer.leader, error))
+    struct transfer transfer = {.kind = kind, .partition = job->id};
+    if (!field_agent(job, &transfer.agent, error) ||
+        !source_check(job, &transfer, (struct leg){job->partition, job->partition, transfer.agent}, error))
         return false;
     transfer_begin(job, transfer, (struct slice){0});
     return true;
+}
+
+static bool run_hand_over(struct job *job, struct error *error)
+{
+    if (job->partition->leader_epoch != field_number(job, "leader_epoch"))
+        return error_set(error, ERR_CONFLICT, "partition %u has changed leader meanwhile", job->id);
+    return agent_ready(job, TRANSFER_PARTITION, error);
+}
+
+json_t *step_add_copy(uint32_t partition, const struct agent *to)
+{
+    return json_pack("{s:s,s:i,s:s}", "step", "add_copy", "partition", partition, "to", to->owner.id);
+}
+
+static bool run_add_copy(struct job *job, struct error *error)
+{
+    return agent_ready(job, TRANSFER_COPY, error);
 }
 
 json_t *step_split(const struct table *table, const struct partition *partition, struct slice at)
@@ -132,7 +150,7 @@ static bool run_split(struct job *job, struct error *error)
     else if (!json_is_null(bound) && !field_key(job, "at", &at, error))
         return false;
     uint64_t upper = field_number(job, "new_partition");
-    if (!partition_add(job, upper, job->partition->leader, error))
+    if (!partition_add(job, upper, *job->partition, error))
         return false;
     if (at.len)
         (scheme_has_positions(table->def.scheme) ? change_move_spans : change_move_pins)(
@@ -150,15 +168,10 @@ static bool run_merge(struct job *job, struct error *error)
     const struct partition *other = partition_find(job->table, field_number(job, "with"), error);
     if (!other)
         return false;
-    if (other->leader != job->partition->leader)
-        return error_set(error, ERR_CONFLICT, "partitions %u and %u are no longer on one agent", job->id,
-                         other->id);
-    struct buf *change = &job->draft->change;
-    if (other->span_count)
-        change_move_spans(change, job->table->id, other->id, job->id, (struct slice){0});
-    if (other->pin_count)
-        change_move_pins(change, job->table->id, other->id, job->id, (struct slice){0});
-    change_drop_partition(change, job->table->id, other->id);
+    struct transfer transfer = {.kind = TRANSFER_MERGE, .partition = other->id, .into = job->id};
+    if (!source_check(job, &transfer, (struct leg){other, job->partition, NO_AGENT}, error))
+        return false;
+    transfer_begin(job, transfer, (struct slice){0});
     return true;
 }
 
@@ -187,7 +200,8 @@ static bool pin_set(struct job *job, uint32_t partition, struct error *error)
     const struct partition *source = table_partition(table, table_place_stored(table, stored).partition);
     const struct partition *target = table_partition(
         table, partition == TRANSFER_UNPIN ? table_scheme_partition(table, stored) : partition);
-    if (!source_check(job, source, target ? target->leader : NO_AGENT, error))
+    struct transfer transfer = {.kind = TRANSFER_KEYS};
+    if (!source_check(job, &transfer, (struct leg){source, target, NO_AGENT}, error))
         return false;
     const struct map *map = job->draft->map;
     for (uint16_t slot = 0; !target && table->def.store != STORE_NONE && slot < map->agents->count; slot++)
@@ -197,10 +211,15 @@ static bool pin_set(struct job *job, uint32_t partition, struct error *error)
                 error, ERR_CONFLICT,
                 "agent \"%s\" may hold an old copy of the key, and is not live; start it or forget it",
                 map_agent(map, slot)->owner.id);
+    if (!target && source && source->behind_count)
+        return error_set(
+            error, ERR_CONFLICT,
+            "agent \"%s\" may hold an old copy of the key, and is behind; wait until it catches up",
+            map_agent(map, partition_copy(source, partition_synced(source)))->owner.id);
     AUTO_BUF entry = {0};
     pin_put(&entry, &(struct pin){stored, partition});
     job->draft->change.failed |= entry.failed;
-    transfer_begin(job, (struct transfer){.kind = TRANSFER_KEYS}, buf_slice(&entry));
+    transfer_begin(job, transfer, buf_slice(&entry));
     return true;
 }
 
@@ -279,6 +298,7 @@ static const struct {
 } kinds[] = {
     {"add_partition", run_add_partition},
     {"hand_over", run_hand_over},
+    {"add_copy", run_add_copy},
     {"split", run_split},
     {"merge", run_merge},
     {"pin", run_pin},
@@ -294,8 +314,7 @@ static bool step_is(json_t *step, const char *kind)
 
 bool step_run(struct draft *draft, json_t *operation, json_t *step, struct error *error)
 {
-    struct job job = {draft, map_table_by_id(draft->map, (uint32_t)number_of(operation, "table_id")),
-                      operation, step};
+    struct job job = {draft, operation_table(draft, operation), operation, step};
     if (!job.table)
         return error_set(error, ERR_CONFLICT, "the table has been dropped");
     job.id = (uint32_t)field_number(&job, "partition");

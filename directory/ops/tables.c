@@ -1,11 +1,12 @@
-/* Creating and dropping tables. */
+/* Creating, changing and dropping tables. */
 #include <inttypes.h>
 
 #include "directory/ops/commands.h"
 #include "directory/ops/spec.h"
-#include "directory/plan/plan.h"
+#include "directory/plan/copies.h"
 
 #define BUILTIN_REPLICAS 3
+#define MIN_IN_SYNC 2
 
 /* Where span `index` of `count` equal spans of the 64-bit hashes starts. */
 static uint64_t hash_start(uint32_t index, uint32_t count)
@@ -49,19 +50,25 @@ static bool store_infer(const struct map *map, enum store *out, struct error *er
            error_set(error, ERR_BAD_REQUEST, "the agents run several stores; choose one with \"store\"");
 }
 
-static bool replicas_check(struct definition *def, struct error *error)
+static uint8_t default_min(uint8_t replicas)
 {
-    bool given = def->copies.replicas;
-    if (!given)
-        def->copies.replicas = def->store == STORE_BUILTIN ? BUILTIN_REPLICAS : 1;
-    if (def->copies.replicas == 1)
-        return true;
-    if (def->store == STORE_NONE)
+    return MIN(replicas, MIN_IN_SYNC);
+}
+
+/* Fills in the defaults, and checks the result. */
+static bool redundancy_complete(enum store store, struct redundancy *copies, struct error *error)
+{
+    if (!copies->replicas)
+        copies->replicas = store == STORE_BUILTIN ? BUILTIN_REPLICAS : 1;
+    if (!copies->min_wanted)
+        copies->min_wanted = default_min(copies->replicas);
+    copies->min_in_sync = copies->min_wanted;
+    if (store == STORE_NONE && copies->replicas > 1)
         return error_set(error, ERR_UNSUPPORTED, "store \"none\" keeps no copies, so \"replicas\" must be 1");
-    return error_set(
-        error, ERR_UNSUPPORTED,
-        "%s %u copies, and this release cannot replicate; to keep a single copy, give \"replicas\":1",
-        given ? "the table asks for" : "a builtin table defaults to", def->copies.replicas);
+    return copies->min_wanted <= copies->replicas ||
+           error_set(error, ERR_BAD_REQUEST,
+                     "\"min_in_sync\" is %u, which is more than the %u of \"replicas\"", copies->min_wanted,
+                     copies->replicas);
 }
 
 bool decide_create_table(struct draft *draft, const struct command *command, struct outcome *outcome,
@@ -75,23 +82,23 @@ bool decide_create_table(struct draft *draft, const struct command *command, str
     if (existing)
         return (existing->def.digest == def->digest &&
                 (!spec->store_given || existing->def.store == def->store) &&
-                (!def->copies.replicas || existing->def.copies.replicas == def->copies.replicas)) ||
+                (!def->copies.replicas || existing->def.copies.replicas == def->copies.replicas) &&
+                (!def->copies.min_wanted || existing->def.copies.min_wanted == def->copies.min_wanted)) ||
                error_set(error, ERR_CONFLICT, "table \"%s\" exists with another definition", def->name);
     if (map->names->count == TABLES_MAX || map->next_table == TABLE_ID_MAX)
         return error_set(error, ERR_CONFLICT, "a cluster holds at most %d tables", TABLES_MAX);
-    if ((!spec->store_given && !store_infer(map, &def->store, error)) || !replicas_check(def, error))
+    if ((!spec->store_given && !store_infer(map, &def->store, error)) ||
+        !redundancy_complete(def->store, &def->copies, error) ||
+        !agents_suffice(map, def->store, def->copies.replicas, error))
         return false;
-    uint32_t agents = plan_count_candidates(map, def->store), id = map->next_table;
-    if (agents < def->copies.replicas)
-        return error_set(error, ERR_NO_AGENTS, "no live agent runs store \"%s\"; start a partdir-agent first",
-                         store_names[def->store]);
 
-    uint32_t count = spec->partitions ? spec->partitions : agents;
-    g_autofree uint16_t *leaders = g_new(uint16_t, count);
-    plan_first(map, def->store, count, leaders);
+    uint32_t id = map->next_table;
+    uint32_t count = spec->partitions ? spec->partitions : plan_count_candidates(map, def->store);
+    g_autofree struct partition *partitions = g_new(struct partition, count);
+    plan_table(map, def->store, def->copies.replicas, count, partitions);
     change_table(&draft->change, id, def, 0);
     for (uint32_t i = 0; i < count; i++)
-        change_partition(&draft->change, id, &(struct partition){.id = i, .leader = leaders[i]});
+        change_partition(&draft->change, id, &partitions[i]);
     spans_put(&draft->change, id, spec);
     AUTO_BUF entries = {0};
     spec_put_lists(spec, &entries);
@@ -100,6 +107,37 @@ bool decide_create_table(struct draft *draft, const struct command *command, str
 
     g_autofree char *detail = g_strdup_printf("%s, %u partitions", scheme_names[def->scheme], count);
     draft_record(draft, command, &(struct history){"create_table", def->name, .detail = detail});
+    return true;
+}
+
+bool decide_redundancy(struct draft *draft, const struct command *command, struct outcome *outcome,
+                       struct error *error)
+{
+    (void)outcome;
+    const struct table *table = table_find(draft->map, command->name, error);
+    struct redundancy next;
+    if (!table || !json_only_fields(command->body, "replicas, min_in_sync", error) ||
+        !redundancy_parse(command->body, &next, error))
+        return false;
+    if (!next.replicas && !next.min_wanted)
+        return error_set(error, ERR_BAD_REQUEST, "give \"replicas\", \"min_in_sync\" or both");
+    const struct redundancy now = table->def.copies;
+    if (!next.replicas)
+        next.replicas = now.replicas;
+    if (!next.min_wanted && now.min_wanted != default_min(now.replicas) && now.min_wanted <= next.replicas)
+        next.min_wanted = now.min_wanted;
+    if (!redundancy_complete(table->def.store, &next, error) ||
+        (next.replicas != now.replicas &&
+         !agents_suffice(draft->map, table->def.store, next.replicas, error)))
+        return false;
+    /* Raising it at once would stop writes until the new copies are made. */
+    if (!plan_all_synced(table, next.min_wanted))
+        next.min_in_sync = MIN(next.min_wanted, now.min_in_sync);
+    if (memcmp(&next, &now, sizeof now) == 0)
+        return true;
+    change_redundancy(&draft->change, table->id, next);
+    g_autofree char *detail = g_strdup_printf("replicas %u, min_in_sync %u", next.replicas, next.min_wanted);
+    draft_record(draft, command, &(struct history){"replicas", table->def.name, .detail = detail});
     return true;
 }
 

@@ -24,8 +24,7 @@ uint32_t plan_count_candidates(const struct map *map, enum store store)
     return count;
 }
 
-/* Compares load over weight, counting half of the partition to come: that rounds shares to the nearest. */
-static int share_compare(uint64_t a, uint32_t weight_a, uint64_t b, uint32_t weight_b)
+int plan_share_compare(uint64_t a, uint32_t weight_a, uint64_t b, uint32_t weight_b)
 {
     uint64_t left = (2 * a + 1) * weight_b, right = (2 * b + 1) * weight_a;
     return (left > right) - (left < right);
@@ -37,8 +36,8 @@ static int load_compare(const void *left, const void *right, void *unused)
 {
     (void)unused;
     const struct load *a = left, *b = right;
-    int order = share_compare(a->in_table, a->agent->weight, b->in_table, b->agent->weight);
-    order = order ? order : share_compare(a->overall, a->agent->weight, b->overall, b->agent->weight);
+    int order = plan_share_compare(a->in_table, a->agent->weight, b->in_table, b->agent->weight);
+    order = order ? order : plan_share_compare(a->overall, a->agent->weight, b->overall, b->agent->weight);
     return order ? order : strcmp(a->agent->owner.id, b->agent->owner.id);
 }
 

@@ -9,6 +9,9 @@
 bool plan_is_candidate(const struct agent *agent, enum store store);
 uint32_t plan_count_candidates(const struct map *map, enum store store);
 
+/* Compares load over weight, counting half of the partition to come: that rounds shares to the nearest. */
+int plan_share_compare(uint64_t a, uint32_t weight_a, uint64_t b, uint32_t weight_b);
+
 /* Leaders for a new table, in proportion to weight. There must be a candidate. */
 void plan_first(const struct map *map, enum store store, uint32_t count, uint16_t *leaders);
 

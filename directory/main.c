@@ -2,6 +2,7 @@
 #include "common/options/daemon.h"
 #include "common/telemetry/log.h"
 #include "directory/api/api.h"
+#include "directory/warden/mender.h"
 #include "directory/warden/warden.h"
 
 #define THREADS_DEFAULT_MAX 16
@@ -11,13 +12,16 @@
 static struct daemon_options options;
 static struct api api;
 static struct server *server;
-static const char *grace = "5000", *threads, *advertise, *moves_max = "4", *move_rate = "0";
+static const char *grace = "5000", *replace_after = "300000", *threads, *advertise, *moves_max = "4",
+                  *move_rate = "0";
 
 int main(int argc, char **argv)
 {
     (void)argc;
     const struct flag flags[] = {
         {"grace-ms", "N", "How long an agent may be down before its partitions move", &grace},
+        {"replace-after-ms", "N", "How long a builtin agent may be away before its copies are replaced",
+         &replace_after},
         {"threads", "N", "Threads that answer lookups (one per core, up to 16)", &threads},
         {"advertise", "HOST:PORT", "Where agents reach this directory, if not the listening address",
          &advertise},
@@ -28,6 +32,7 @@ int main(int argc, char **argv)
     };
     daemon_configure(argv, "Serves a partdir cluster's map over HTTP.", "127.0.0.1:7600", flags, &options);
     uint32_t grace_ms = flag_number("grace-ms", grace, 0, INT32_MAX);
+    uint32_t replace_after_ms = flag_number("replace-after-ms", replace_after, 0, INT32_MAX);
     uint32_t thread_count =
         threads ? flag_number("threads", threads, 1, 256) : MIN(g_get_num_processors(), THREADS_DEFAULT_MAX);
 
@@ -50,6 +55,7 @@ int main(int argc, char **argv)
     api.address = advertise ? advertise : address_text(&bound);
     api_start(&api, &options.zk, moves);
     warden_start(api.log, grace_ms);
+    mender_start(api.log, replace_after_ms);
     int status = loop_run();
     waiters_close(&api.waiters);
     server_stop(server);

@@ -1,7 +1,6 @@
 /* Reading the map's tables, partitions and agents, and the directory's own state. */
 #include "directory/api/handlers.h"
 #include "directory/api/render.h"
-#include "directory/plan/copies.h"
 
 bool home_get(struct request *request, struct error *error)
 {
@@ -125,8 +124,7 @@ static enum stream_step partitions_next(void *state, struct stream *stream, GByt
          listing->next++) {
         buf_add_text(&out, listing->begun ? ",{" : "{");
         render_partition_fields(&out, listing->map, partition, &listing->spans);
-        render_text(&out,
-                    ",\"state\":", health_names[plan_health(listing->map, listing->spans.table, partition)]);
+        render_partition_health(&out, listing->map, listing->spans.table, partition);
         buf_add_byte(&out, '}');
         listing->begun = true;
     }

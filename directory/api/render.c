@@ -83,20 +83,31 @@ static void render_spans(struct buf *out, const struct span_index *index, uint32
     buf_add_byte(out, ']');
 }
 
+static void render_agents(struct buf *out, const char *label, const struct map *map, const uint16_t *slots,
+                          size_t count)
+{
+    buf_add_text(out, label);
+    for (size_t i = 0; i < count; i++)
+        render_text(out, i ? "," : "", map_agent(map, slots[i])->owner.id);
+    buf_add_byte(out, ']');
+}
+
+void render_partition_health(struct buf *out, const struct map *map, const struct table *table,
+                             const struct partition *partition)
+{
+    render_agents(out, ",\"behind\":[", map, &partition->followers[partition->follower_count],
+                  partition->behind_count);
+    render_text(out, ",\"state\":", health_names[plan_health(map, table, partition)]);
+}
+
 void render_partition_fields(struct buf *out, const struct map *map, const struct partition *partition,
                              const struct span_index *spans)
 {
     render_number(out, "\"id\":", partition->id);
     render_number(out, ",\"epoch\":", partition->epoch);
     render_text(out, ",\"leader\":", map_leader(map, partition)->owner.id);
-    buf_add_text(out, ",\"followers\":[");
-    for (size_t i = 0; i < partition->follower_count; i++)
-        render_text(out, i ? "," : "", map_agent(map, partition->followers[i])->owner.id);
-    buf_add_text(out, "],\"behind\":[");
-    for (size_t i = 0; i < partition->behind_count; i++)
-        render_text(out, i ? "," : "",
-                    map_agent(map, partition->followers[partition->follower_count + i])->owner.id);
-    render_number(out, "],\"pins\":", partition->pin_count);
+    render_agents(out, ",\"followers\":[", map, partition->followers, partition->follower_count);
+    render_number(out, ",\"pins\":", partition->pin_count);
     if (spans)
         render_spans(out, spans, partition->id);
 }

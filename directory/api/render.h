@@ -19,5 +19,9 @@ void span_index_clear(struct span_index *index);
 void render_partition_fields(struct buf *out, const struct map *map, const struct partition *partition,
                              const struct span_index *spans);
 
+/* Further fields, which the change stream leaves out as they change without an event. */
+void render_partition_health(struct buf *out, const struct map *map, const struct table *table,
+                             const struct partition *partition);
+
 /* The data of a `change` event. False if it has too many items to list. */
 bool render_changes(struct buf *out, const struct map *before, const struct map *after);

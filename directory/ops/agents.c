@@ -256,9 +256,7 @@ bool decide_reset_agent(struct draft *draft, const struct command *command, stru
 bool decide_failover(struct draft *draft, const struct command *command, struct outcome *outcome,
                      struct error *error)
 {
-    g_autofree bool *lost = g_new0(bool, draft->map->agents->count + 1);
-    for (const char *const *id = command->prepared; *id; id++)
-        lost[MIN(map_agent_slot(draft->map, slice_text(*id)), draft->map->agents->count)] = true;
+    g_autofree bool *lost = agents_flag(draft->map, command->prepared);
     g_autoptr(GArray) plan = plan_repair(draft->map, lost, STEPS_MAX);
     const struct planned_move *moves = (const struct planned_move *)plan->data;
 

@@ -49,6 +49,10 @@ command_decide decide_forget_agent;
  * repeat it until it starts no operation. */
 command_decide decide_failover;
 
+/* prepared, the ids of builtin agents that have been away for too long, ending with NULL. Drops spare copies
+ * and starts making some of those that are missing; repeat it while the outcome is unfinished. */
+command_decide decide_repair;
+
 /* Changes nothing, and so only brings this directory up to date. */
 command_decide decide_nothing;
 

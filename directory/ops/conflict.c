@@ -1,34 +1,49 @@
 /* Keeping operations from interleaving. */
 #include "directory/ops/operation.h"
 
-/* The partitions that some steps touch. */
-struct footprint {
-    GHashTable *ids; /* each plus one */
-    bool everywhere;
-    bool exclusive; /* a step moves or relabels a whole span or partition, not just some keys */
-};
-
-static struct footprint footprint_of(json_t *steps)
+static void footprint_add(struct footprint *footprint, json_t *steps)
 {
-    struct footprint footprint = {g_hash_table_new(NULL, NULL)};
     size_t index, inner;
     json_t *step, *id;
     json_array_foreach (steps, index, step) {
         json_t *many = json_object_get(step, "partitions");
-        footprint.everywhere |= json_is_null(many);
-        footprint.exclusive |= name_is_listed("hand_over, add_copy, split, merge, move_range",
-                                              json_string_value(json_object_get(step, "step")));
+        footprint->everywhere |= json_is_null(many);
+        footprint->exclusive |= name_is_listed("hand_over, add_copy, split, merge, move_range",
+                                               json_string_value(json_object_get(step, "step")));
         json_array_foreach (many, inner, id)
-            g_hash_table_add(footprint.ids, GSIZE_TO_POINTER(json_integer_value(id) + 1));
+            g_hash_table_add(footprint->ids, GSIZE_TO_POINTER(json_integer_value(id) + 1));
         for (const char *const *name = (const char *const[]){"partition", "with", "other", NULL}; *name;
              name++)
             if (json_is_integer(id = json_object_get(step, *name)))
-                g_hash_table_add(footprint.ids, GSIZE_TO_POINTER(json_integer_value(id) + 1));
+                g_hash_table_add(footprint->ids, GSIZE_TO_POINTER(json_integer_value(id) + 1));
+    }
+}
+
+static struct footprint footprint_of(json_t *steps)
+{
+    struct footprint footprint = {g_hash_table_new(NULL, NULL)};
+    footprint_add(&footprint, steps);
+    return footprint;
+}
+
+struct footprint footprint_of_running(const struct draft *draft, const struct table *table)
+{
+    struct footprint footprint = footprint_of(NULL);
+    g_autoptr(GPtrArray) running = ledger_list(draft->ledger, LEDGER_RUNNING);
+    for (size_t i = 0; i < running->len; i++) {
+        g_autoptr(json_t) operation = note_json(running->pdata[i]);
+        if (number_of(operation, "table_id") == table->id)
+            footprint_add(&footprint, json_object_get(operation, "steps"));
     }
     return footprint;
 }
 
-static void footprint_clear(struct footprint *footprint)
+bool footprint_has(const struct footprint *footprint, uint32_t partition)
+{
+    return footprint->everywhere || g_hash_table_contains(footprint->ids, GSIZE_TO_POINTER(partition + 1));
+}
+
+void footprint_clear(struct footprint *footprint)
 {
     g_hash_table_unref(footprint->ids);
 }

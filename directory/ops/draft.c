@@ -119,6 +119,14 @@ bool target_find(const struct map *map, const struct table *table, struct slice 
                      agent->owner.id, store_names[agent->store], store_names[table->def.store]);
 }
 
+bool *agents_flag(const struct map *map, const char *const *ids)
+{
+    bool *flags = g_new0(bool, map->agents->count + 1);
+    for (; ids && *ids; ids++)
+        flags[MIN(map_agent_slot(map, slice_text(*ids)), map->agents->count)] = true;
+    return flags;
+}
+
 bool agents_suffice(const struct map *map, enum store store, unsigned replicas, struct error *error)
 {
     uint32_t live = plan_count_candidates(map, store);

@@ -32,6 +32,7 @@ struct outcome {
     bool failed;
     bool needs_driving; /* it goes on with decide_advance(), rather than with a report */
     bool switched;
+    bool unfinished; /* some partitions still lack a copy */
     uint32_t new_partition;
     json_t *preview; /* the steps of a dry run */
 };
@@ -97,6 +98,8 @@ const struct partition *partition_find(const struct table *table, uint64_t id, s
 /* An agent that may be given partitions of this table. */
 bool target_find(const struct map *map, const struct table *table, struct slice id, uint16_t *slot,
                  struct error *error);
+/* A flag per slot for a list of ids that ends with NULL; free it with g_free(). */
+bool *agents_flag(const struct map *map, const char *const *ids);
 /* Fails unless enough agents are live for so many copies. */
 bool agents_suffice(const struct map *map, enum store store, unsigned replicas, struct error *error);
 /* A new, empty partition with a full set of copies. */

@@ -38,7 +38,20 @@ bool step_ends_commit(json_t *step, json_t *next);
 /* A span's bound as the API shows it. */
 json_t *bound_json(const struct table *table, struct slice bound);
 
-/* conflict.c: fails if a running operation has the same partitions, unless both only move keys. */
+/* conflict.c */
+/* The partitions that some steps touch. */
+struct footprint {
+    GHashTable *ids; /* each plus one */
+    bool everywhere;
+    bool exclusive; /* a step moves or relabels a whole span or partition, not just some keys */
+};
+
+/* All that the table's running operations touch. */
+struct footprint footprint_of_running(const struct draft *draft, const struct table *table);
+bool footprint_has(const struct footprint *footprint, uint32_t partition);
+void footprint_clear(struct footprint *footprint);
+
+/* Fails if a running operation has the same partitions, unless both only move keys. */
 bool conflict_check(const struct draft *draft, const struct table *table, json_t *steps, struct error *error);
 /* The transfer that is about to set this key's pin, which it gives; or NULL. */
 const struct transfer *transfer_of_key(const struct table *table, struct slice stored, struct pin *pin);

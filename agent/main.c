@@ -11,6 +11,7 @@
 #include "common/telemetry/log.h"
 
 #define THREADS_MAX 8
+#define LEAVE_MS 15000
 #define BODIES_MAX (256 * 1024 * 1024)
 
 static struct daemon_options options;
@@ -68,9 +69,9 @@ static bool store_open(struct error *error)
             data = g_build_filename(g_get_user_data_dir(), "partdir", "agents", id, NULL);
         outbound = outbound_start(token);
         if (!(member.store = builtin_open(
-                  &(struct store_options){data, id, token, outbound, member_set_fitness, &member}, error)))
+                  &(struct store_options){data, id, token, member_set_fitness, &member}, error)))
             return false;
-        member.self.disk = builtin_disk(member.store);
+        
         log_info("rows are in %s", data);
     }
     agent_api_init(&api, &member, member.store, outbound);
@@ -113,6 +114,10 @@ int main(int argc, char **argv)
         owner->address = address_text(&bound);
     member_start(&member);
     int status = loop_run();
+if (member.store && status == EXIT_SUCCESS) {
+builtin_leave(member.store);
+loop_run_until(builtin_has_left, member.store, LEAVE_MS);
+}
     member_stop(&member);
     server_stop(server);
     if (member.store)

@@ -1,6 +1,8 @@
 #include "agent/api/api.h"
 
+#include "agent/api/mapshare.h"
 #include "agent/member/probe.h"
+#include "agent/replica/pulse.h"
 #include "common/rows/internal.h"
 #include "router/feed/router.h"
 
@@ -86,13 +88,28 @@ static void delivery_done(struct parcel *parcel, struct buf *reply, const struct
         request_reply_bytes(delivery->request, 200, "application/octet-stream", reply);
 }
 
-static bool copy_post(struct request *request, struct error *error)
+static bool stream_post(struct request *request, struct error *error)
 {
     (void)error;
     struct delivery delivery = {{buf_slice(&request->body), delivery_done}, request};
     request_defer(request);
     builtin_receive(store_of(request), g_memdup2(&delivery, sizeof delivery));
     return true;
+}
+
+static bool beat_post(struct request *request, struct error *error)
+{
+    AUTO_BUF reply = {0};
+    if (!builtin_beat(store_of(request), buf_slice(&request->body), &reply, error))
+        return false;
+    request_reply_bytes(request, 200, "application/octet-stream", &reply);
+    return true;
+}
+
+static bool map_get(struct request *request, struct error *error)
+{
+    AUTO_MAP map = gateway_map(request->app);
+    return map_share(request, map, error);
 }
 
 static bool has_rows_work(struct request *request, struct error *error)
@@ -117,7 +134,8 @@ const struct endpoint agent_endpoints[] = {
     {"POST", ROWS_WRITE_PATH, ROLE_WRITE, rows_serve, NULL, ROWS_BODY_MAX},
     {"POST", ROWS_READ_PATH, ROLE_READ, rows_serve, NULL, SMALL_BODY},
     GATEWAY_ENDPOINTS(batch_post),
-    {"POST", COPY_PATH, ROLE_ADMIN, copy_post, NULL, COPY_BODY_MAX},
+    {"POST", STREAM_PATH, ROLE_ADMIN, stream_post, NULL, STREAM_BODY_MAX},
+{"POST", BEAT_PATH, ROLE_ADMIN, beat_post, NULL, BEAT_BODY_MAX},
     {"GET", HAS_ROWS_PATH "*", ROLE_ADMIN, has_rows_get, "min_version"},
     {"GET", "/v1/health", ROLE_NONE, health_get},
     {0},

@@ -1,21 +1,21 @@
 #include "agent/host/builtin.h"
 
-#include "agent/replica/ownership.h"
+#include "agent/replica/pulse.h"
 #include "agent/store/builtin/rows.h"
-#include "common/loop/loop.h"
+#include "common/loop/outbound.h"
 #include "common/telemetry/log.h"
 #include "router/base/clock.h"
 #include "router/feed/router.h"
 
 #define JOBS_MAX 8192
 #define JOB_BYTES_MAX (64 * 1024 * 1024)
-#define LETTER_MS (HOLD_MS + 1000)
+
 /* The saved map is used only if no directory answers by then, as a newer one may show the folder to be old.
  */
 #define CACHE_AFTER_MS 2000
 
 struct event {
-    enum { EVENT_JOB, EVENT_PARCEL, EVENT_TASK, EVENT_LETTER, EVENT_MAP } kind;
+    enum { EVENT_JOB, EVENT_PARCEL, EVENT_TASK, EVENT_LETTER, EVENT_LEAVE, EVENT_WAKE } kind;
     void *subject;
 };
 
@@ -29,22 +29,30 @@ struct builtin {
     struct workers *compactor;
     struct workers *readers;
     GThread *thread;
-    uint64_t disk;
+    struct outbound *beats; /* a thread and connections of their own */
+struct outbound *letters; /* apart from forwarded requests, which may be thousands */
+_Atomic uint64_t disk;
     _Atomic uint64_t cluster;
     atomic_bool confirmed; /* a directory has brought the map up to its own */
     atomic_uint directory_turn;
     atomic_uint jobs;
     atomic_size_t job_bytes;
     bool fit;
-
-    GRWLock view_lock;
-    const struct map *view; /* what the replica acts on, if it is sound */
+bool faulted;
 
     GMutex lock; /* guards the rest */
     GCond wake;
     GArray *events;
     bool stopping;
 };
+
+/* Unlike clock_ms() it runs while the machine is suspended, as a lease must. */
+static int64_t lease_clock_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 static void post(struct builtin *store, struct event event)
 {
@@ -80,20 +88,31 @@ static void host_work(struct replica_host *host, struct task *task)
     workers_submit(task->background ? store->compactor : store->scanners, task_work, errand_new(store, task));
 }
 
+static void letter_finish(struct letter *letter, CURL *curl, CURLcode result)
+{
+    letter->status = http_result(curl, result);
+    letter->problem = curl_easy_strerror(result);
+}
+
 static void letter_answered(CURL *curl, CURLcode result, void *context)
 {
     g_autofree struct errand *errand = context;
     struct letter *letter = errand->subject;
-    letter->status = http_result(curl, result);
-    letter->problem = curl_easy_strerror(result);
+    letter_finish(letter, curl, result);
     if (!letter->address && letter->status != 200)
         errand->store->directory_turn++;
     post(errand->store, (struct event){EVENT_LETTER, letter});
 }
 
-static void host_send(struct replica_host *host, struct letter *letter)
+static void beat_answered(CURL *curl, CURLcode result, void *context)
 {
-    struct builtin *store = (struct builtin *)host;
+    g_autofree struct errand *errand = context;
+    letter_finish(errand->subject, curl, result);
+    pulse_answered(replica_pulse(errand->store->replica), errand->subject, lease_clock_ms());
+}
+
+static void letter_post(struct builtin *store, struct outbound *outbound, struct letter *letter, outbound_done *done)
+{
     AUTO_BUF url = {0};
     if (letter->address)
         buf_printf(&url, "http://%s", letter->address);
@@ -101,35 +120,57 @@ static void host_send(struct replica_host *host, struct letter *letter)
         router_directory(store->router, store->directory_turn, &url);
     bool known = url.len;
     buf_add_text(&url, letter->path);
-    CURL *curl = outbound_handle(store->options.outbound);
+    CURL *curl = outbound_handle(outbound);
     curl_easy_setopt(curl, CURLOPT_URL, known ? buf_text(&url) : NULL);
-    http_post(curl, buf_slice(&letter->body), &letter->reply, LETTER_MS);
-    outbound_send(store->options.outbound, curl, letter_answered, errand_new(store, letter));
+    http_post(curl, buf_slice(&letter->body), &letter->reply, letter->timeout_ms);
+    outbound_send(outbound, curl, done, errand_new(store, letter));
 }
 
-static void host_publish(struct replica_host *host, const struct map *map, const struct error *problem)
+static void host_send(struct replica_host *host, struct letter *letter)
 {
     struct builtin *store = (struct builtin *)host;
-    g_rw_lock_writer_lock(&store->view_lock);
-    AUTO_MAP replaced = store->view;
-    store->view = shared_ref(map);
-    g_rw_lock_writer_unlock(&store->view_lock);
-    if (map)
-        store->cluster = map->mark.cluster;
-    /* A map that is only behind says nothing about the folder. */
-    bool fit = map || problem->code == ERR_BEHIND;
-    if (fit == store->fit)
-        return;
-    if (!fit)
-        log_error("%s", problem->message);
-    store->fit = fit;
-    store->options.fitness(fit, store->options.context);
+    letter_post(store, store->letters, letter, letter_answered);
 }
 
-static const struct map *view_acquire(struct builtin *store)
+static void host_beat(struct replica_host *host, struct letter *letter)
 {
-    g_autoptr(GRWLockReaderLocker) held = g_rw_lock_reader_locker_new(&store->view_lock);
-    return shared_ref(store->view);
+    struct builtin *store = (struct builtin *)host;
+    letter_post(store, store->beats, letter, beat_answered);
+}
+
+static void beats_tick(void *context)
+{
+    struct builtin *store = context;
+    pulse_tick(replica_pulse(store->replica), lease_clock_ms());
+    outbound_at(store->beats, clock_ms() + PULSE_TICK_MS, beats_tick, store);
+}
+
+static void host_wake(struct replica_host *host)
+{
+    post((struct builtin *)host, (struct event){EVENT_WAKE});
+}
+
+static void host_consult(struct replica_host *host, const char *address)
+{
+    g_autofree char *url = g_strconcat("http://", address, NULL);
+    router_consult(((struct builtin *)host)->router, url);
+}
+
+static void host_judge(struct replica_host *host, const struct identity *identity, const struct error *problem)
+{
+    struct builtin *store = (struct builtin *)host;
+    store->cluster = identity->floor.cluster;
+    /* A map that is only behind says nothing about the folder, and a directory deals with a new one. */
+    bool fit = !problem || problem->code == ERR_BEHIND || problem->code == ERR_UNAVAILABLE;
+    bool faulted = problem && problem->code != ERR_BEHIND;
+    if (faulted && !store->faulted)
+        log_error("%s", problem->message);
+    store->faulted = faulted;
+    if (fit == store->fit && identity->disk == store->disk)
+        return;
+    store->disk = identity->disk;
+    store->fit = fit;
+    store->options.fitness(fit, store->options.context);
 }
 
 static void event_take(struct builtin *store, struct event event)
@@ -142,6 +183,8 @@ static void event_take(struct builtin *store, struct event event)
         ((struct task *)event.subject)->done(event.subject);
     else if (event.kind == EVENT_LETTER)
         ((struct letter *)event.subject)->done(event.subject);
+else if (event.kind == EVENT_LEAVE)
+replica_leave(store->replica);
 }
 
 static void *replica_run(void *argument)
@@ -161,13 +204,14 @@ static void *replica_run(void *argument)
         if (stopping)
             return NULL;
 
-        replica_set_time(store->replica, clock_ms(), g_get_real_time() / 1000);
+        int64_t now_ms = lease_clock_ms();
+replica_set_time(store->replica, now_ms, g_get_real_time() / 1000);
         AUTO_MAP map = store->confirmed || clock_ms() >= cache_ms ? cell_acquire(&store->router->cell) : NULL;
         if (map)
             replica_take_map(store->replica, map);
         for (size_t i = 0; i < events->len; i++)
             event_take(store, g_array_index(events, struct event, i));
-        wake_ms = replica_round(store->replica);
+        wake_ms = replica_round(store->replica) - lease_clock_ms() + clock_ms();
     }
 }
 
@@ -177,7 +221,7 @@ static void on_map(const struct partdir_event *event, void *context)
     (void)event;
     if (!store->router->stale)
         store->confirmed = true;
-    post(store, (struct event){EVENT_MAP});
+    post(store, (struct event){EVENT_WAKE});
 }
 
 static bool folder_open(struct builtin *store, struct identity *identity, struct error *error)
@@ -196,7 +240,7 @@ static bool folder_open(struct builtin *store, struct identity *identity, struct
 struct builtin *builtin_open(const struct store_options *options, struct error *error)
 {
     g_autofree struct builtin *store = g_new0(struct builtin, 1);
-    store->host = (struct replica_host){host_work, host_send, host_publish};
+    store->host = (struct replica_host){host_work, host_send, host_judge, host_beat, host_wake, host_consult};
     store->options = *options;
     store->fit = true;
     struct identity identity;
@@ -215,10 +259,23 @@ struct builtin *builtin_open(const struct store_options *options, struct error *
     store->scanners = workers_new(4, UINT_MAX);
     store->compactor = workers_new(1, UINT_MAX);
     store->readers = workers_new(8, UINT_MAX);
-    store->replica = replica_new(&store->host, store->storage, &identity);
+    store->letters = outbound_start(options->token);
+store->beats = outbound_start(options->token);
+store->replica = replica_new(&store->host, store->storage, &identity, lease_clock_ms());
+outbound_at(store->beats, 0, beats_tick, store);
     router_watch(store->router, PARTDIR_EVENT_VERSION | PARTDIR_EVENT_FRESH, NULL, on_map, store);
     store->thread = g_thread_new("replica", replica_run, store);
     return g_steal_pointer(&store);
+}
+
+void builtin_leave(struct builtin *store)
+{
+    post(store, (struct event){EVENT_LEAVE});
+}
+
+bool builtin_has_left(void *store)
+{
+    return replica_departure(((struct builtin *)store)->replica) == DEPARTED;
 }
 
 void builtin_stop(struct builtin *store)
@@ -245,32 +302,9 @@ struct partdir_router *builtin_router(const struct builtin *store)
     return store->router;
 }
 
-/* A key that no transfer covers needs nothing of the replica. The view is checked again after the read,
- * as the key may have begun to move, or have left, meanwhile. */
-static bool read_directly(struct builtin *store, struct row_request *request, bool may_block)
-{
-    struct row_group *group = request->groups;
-    AUTO_MAP map = view_acquire(store);
-    struct owned_key key;
-    enum ownership ownership =
-        map ? ownership_check(map, store->options.agent, request, group, &key) : OWNERSHIP_AWAITED;
-    if (ownership != OWNERSHIP_OURS || key.transfer)
-        return ownership == OWNERSHIP_ANSWERED;
-    if (!rows_read(store->storage, key.table, key.stored, group, may_block))
-        return false;
-    AUTO_MAP after = view_acquire(store);
-    if (after == map ||
-        (after && after->agents == map->agents && map_table_by_id(after, key.table->id) &&
-         ownership_check(after, store->options.agent, request, group, &key) == OWNERSHIP_OURS &&
-         !key.transfer))
-        return true;
-    group->verdict = ROW_PENDING;
-    return false;
-}
-
 bool builtin_try_read(struct builtin *store, struct row_request *request)
 {
-    return !request->writing && read_directly(store, request, false);
+    return !request->writing && replica_read(store->replica, request, false, lease_clock_ms());
 }
 
 /* Counts a job while it is in the store. */
@@ -292,7 +326,7 @@ static void counted_done(struct row_job *job)
 static void read_work(void *context)
 {
     struct counted *counted = context;
-    if (read_directly(counted->store, counted->job.request, true))
+    if (replica_read(counted->store->replica, counted->job.request, true, lease_clock_ms()))
         counted_done(&counted->job);
     else
         post(counted->store, (struct event){EVENT_JOB, counted});
@@ -321,9 +355,14 @@ void builtin_receive(struct builtin *store, struct parcel *parcel)
     post(store, (struct event){EVENT_PARCEL, parcel});
 }
 
+bool builtin_beat(struct builtin *store, struct slice beat, struct buf *reply, struct error *error)
+{
+    return pulse_receive(replica_pulse(store->replica), beat, reply, lease_clock_ms(), error);
+}
+
 static bool view_reaches(struct builtin *store, uint64_t version)
 {
-    AUTO_MAP map = view_acquire(store);
+    AUTO_MAP map = replica_map(store->replica);
     return map && map->mark.version >= version;
 }
 
@@ -333,7 +372,7 @@ bool builtin_has_rows(struct builtin *store, uint32_t table, uint64_t min_versio
     for (int64_t deadline_ms = clock_ms() + HOLD_MS / 2;
          !view_reaches(store, min_version) && clock_ms() < deadline_ms;)
         g_usleep(1000);
-    AUTO_MAP map = view_acquire(store);
+    AUTO_MAP map = replica_map(store->replica);
     if (!map)
         return error_set(error, ERR_UNAVAILABLE, "the agent cannot vouch for its data folder");
     AUTO_BUF from = {0};

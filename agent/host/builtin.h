@@ -2,21 +2,24 @@
 #pragma once
 
 #include "agent/replica/replica.h"
-#include "common/loop/outbound.h"
+
 
 struct store_options {
     const char *folder;
     const char *agent;
     const char *token; /* for other daemons; or NULL */
-    struct outbound *outbound;
-    /* Called on the replica's thread when the folder turns out not to hold this agent's rows, or does again.
-     */
-    void (*fitness)(bool fit, void *context);
+    
+    /* Called on the replica's thread when the folder turns out not to suit the cluster, or does again, or has
+     * taken a new name. */
+void (*fitness)(bool fit, void *context);
     void *context;
 };
 
 struct builtin;
 struct builtin *builtin_open(const struct store_options *options, struct error *error);
+/* Hands its partitions over, within some seconds. */
+void builtin_leave(struct builtin *store);
+bool builtin_has_left(void *store);
 /* Stops the replica. The process must then leave without running destructors, as scans and
  * compactions may still be under way. */
 void builtin_stop(struct builtin *store);
@@ -32,6 +35,7 @@ void builtin_submit(struct builtin *store, struct row_job *job);
 /* Answers a read from memory, if that can be done without waiting. */
 bool builtin_try_read(struct builtin *store, struct row_request *request);
 void builtin_receive(struct builtin *store, struct parcel *parcel);
+bool builtin_beat(struct builtin *store, struct slice beat, struct buf *reply, struct error *error);
 
 /* Blocks, first for a moment until the store acts on that version. */
 bool builtin_has_rows(struct builtin *store, uint32_t table, uint64_t min_version, bool *out,

@@ -1,22 +1,29 @@
-/* This agent's part in each transfer that the map shows: finding it out, and reporting on it. */
-#include "agent/replica/state.h"
-#include "common/json/json.h"
-#include "common/telemetry/log.h"
+/* This agent's part in each transfer that the map shows. A source copies to the receivers, counts them as it
+ * does followers, and promises so to the directory, which may then switch at any moment. It pauses its writes
+ * for the switch only so that none is left in doubt. */
+#include <inttypes.h>
 
-#define PROGRESS_MS 500
+#include "agent/replica/duty.h"
+
+#define FIRST_REPORT_MS 500
+#define PAUSE_MS 1000
 /* Measuring is a scan of its own, and so only for a copy that takes a while. */
 #define MEASURE_AFTER_MS 5000
-#define STILL_READY_MS 2000
-#define REPORT_RETRY_MS 100
 
-struct duty *duty_find(const struct replica *replica, uint32_t table, uint32_t transfer)
+struct duty *duty_find(const struct replica *replica, struct attempt_id id)
 {
     for (size_t i = 0; i < replica->duties->len; i++) {
         struct duty *duty = replica->duties->pdata[i];
-        if (duty->table->id == table && duty->transfer->id == transfer)
+        if (duty->table->id == id.table && duty->transfer->id == id.transfer && duty->transfer->attempt == id.attempt)
             return duty;
     }
     return NULL;
+}
+
+struct duty *duty_of(const struct replica *replica, const struct place *place)
+{
+    const struct transfer *transfer = place->transfer;
+    return transfer ? duty_find(replica, (struct attempt_id){place->table->id, transfer->id, transfer->attempt}) : NULL;
 }
 
 struct duty *duty_ref(struct duty *duty)
@@ -30,12 +37,10 @@ void duty_unref(struct duty *duty)
     if (--duty->refs)
         return;
     g_ptr_array_unref(duty->outflows);
-    g_clear_pointer(&duty->inflows, g_array_unref);
-    extent_clear(&duty->incoming.extent);
-    buf_free(&duty->incoming.sample);
-    buf_free(&duty->clear_resume);
-    buf_free(&duty->report.body);
-    buf_free(&duty->report.reply);
+    g_array_unref(duty->inflows);
+    g_clear_pointer(&duty->followers, g_array_unref);
+    extent_clear(&duty->extent);
+    letter_clear(&duty->report);
     shared_unref(duty->map);
     g_free(duty);
 }
@@ -45,65 +50,59 @@ void duty_break(struct duty *duty, const struct error *why, bool hopeless)
     if (!*duty->trouble.message) {
         duty->trouble = *why;
         duty->hopeless = hopeless;
+        replica_wake_by(duty->replica, duty->replica->now_ms);
     }
-    duty->spoiled = true;
-    for (size_t i = 0; i < duty->outflows->len; i++) {
-        struct outflow *outflow = duty->outflows->pdata[i];
-        outflow->stage = OUT_BROKEN;
-        buf_free(&outflow->tail);
-    }
-    replica_wake_by(duty->replica, duty->replica->now_ms);
-}
-
-void holding_mark(struct duty *duty, struct holding *holding, enum side side)
-{
-    for (size_t i = 0; i < extent_cover_count(&holding->extent); i++)
-        mark_put_range(&duty->replica->batch.records, duty, side, extent_cover(&holding->extent, i));
-    holding->marked = true;
-}
-
-void holding_note(struct duty *duty, struct holding *holding, enum side side, struct slice stored,
-                  struct slice record)
-{
-    if (!holding->sample.len)
-        buf_add(&holding->sample, stored.data, stored.len);
-    /* A key that is assigned to a moving partition lies outside the extent that was planned. */
-    if (holding->marked && extent_holds(&holding->extent, record))
+    if (duty->stage == DUTY_PROMISED || duty->broken)
         return;
-    AUTO_BUF from = {0};
-    AUTO_BUF to = {0};
-    layout_key(&from, duty->table, stored);
-    layout_key(&to, duty->table, stored);
-    layout_key_end(&to);
-    mark_put_range(&duty->replica->batch.records, duty, side,
-                   (struct range){buf_slice(&from), buf_slice(&to)});
+    duty->broken = true;
+    for (size_t i = 0; i < duty->outflows->len; i++)
+        link_prune(((struct outflow *)duty->outflows->pdata[i])->link);
 }
 
-struct share {
-    uint16_t target;
-    struct extent extent;
-};
+bool duty_holds(const struct duty *duty, bool writing)
+{
+    if (duty->broken)
+        return duty->stage == DUTY_PROMISED;
+    return duty->part.unmaps || (writing && duty->replica->now_ms < duty->pause_ms);
+}
 
 /* Finding the keys takes as long as there are pins, so a worker does it. */
 struct plan {
     struct task task;
     struct duty *duty;
     uint16_t slot;
-    GArray *shares;
-    bool receives;
-    struct extent incoming;
+    struct part part;
+    struct extent extent;
+    GArray *followers;
+    GArray *targets;
+    struct extent *extents; /* by target */
 };
+
+static void slot_add(GArray *slots, uint16_t slot)
+{
+    for (size_t i = 0; i < slots->len; i++)
+        if (g_array_index(slots, uint16_t, i) == slot)
+            return;
+    g_array_append_val(slots, slot);
+}
 
 static void plan_leg(struct leg leg, void *context)
 {
     struct plan *plan = context;
-    plan->receives |= leg.target == plan->slot;
-    /* Every agent has a part in unmapping a key: see outflow_tend(). */
-    bool known = leg.source != plan->slot && leg.target != NO_AGENT;
-    for (size_t i = 0; i < plan->shares->len && !known; i++)
-        known = g_array_index(plan->shares, struct share, i).target == leg.target;
-    if (!known)
-        g_array_append_vals(plan->shares, &(struct share){leg.target}, 1);
+    struct part *part = &plan->part;
+    bool leads = leg.from->leader == plan->slot;
+    part->leads |= leads;
+    part->shared |= !leads;
+    part->involved |= !leg.to || partition_standing(leg.from, plan->slot) != COPY_NONE || leg_feeds(leg, plan->slot);
+    part->unmaps |= !leg.to;
+    if (!leads)
+        return;
+    part->term = MAX(part->term, leg.from->term);
+    uint16_t receivers[FOLLOWERS_MAX + 1];
+    for (unsigned i = 0, count = leg_receivers(leg, receivers); i < count; i++)
+        slot_add(plan->targets, receivers[i]);
+    for (unsigned i = 1; i < partition_synced(leg.from); i++)
+        slot_add(plan->followers, partition_copy(leg.from, i));
 }
 
 static void plan_run(struct task *task)
@@ -111,36 +110,33 @@ static void plan_run(struct task *task)
     struct plan *plan = (struct plan *)task;
     const struct duty *duty = plan->duty;
     transfer_legs(duty->table, duty->transfer, plan_leg, plan);
-    if (plan->receives)
-        extent_build(&plan->incoming, duty->table, duty->transfer, (struct leg){NO_AGENT, plan->slot});
-    for (size_t i = 0; i < plan->shares->len; i++) {
-        struct share *share = &g_array_index(plan->shares, struct share, i);
-        extent_build(&share->extent, duty->table, duty->transfer, (struct leg){plan->slot, share->target});
-    }
+    if (plan->part.involved)
+        extent_build(&plan->extent, duty->table, duty->transfer, (struct path){NO_AGENT, NO_AGENT});
+    plan->extents = g_new(struct extent, plan->targets->len);
+    for (size_t i = 0; i < plan->targets->len; i++)
+        extent_build(&plan->extents[i], duty->table, duty->transfer,
+                     (struct path){plan->slot, g_array_index(plan->targets, uint16_t, i)});
 }
 
 static void plan_done(struct task *task)
 {
     g_autofree struct plan *plan = (struct plan *)task;
     struct duty *duty = plan->duty;
-    struct replica *replica = duty->replica;
     duty->planned = true;
-    duty->receives = plan->receives;
-    duty->incoming.extent = plan->incoming;
-
-    bool begins = !duty->ended && !duty->inherited && plan->shares->len;
-    for (size_t i = 0; i < plan->shares->len; i++) {
-        const struct share *share = &g_array_index(plan->shares, struct share, i);
-        struct outflow *outflow = outflow_of(duty, share->target);
-        outflow->holding.extent = share->extent;
-        if (begins)
-            holding_mark(duty, &outflow->holding, SIDE_OUT);
+    duty->part = plan->part;
+    duty->extent = plan->extent;
+    duty->followers = plan->followers;
+    for (size_t i = 0; i < plan->targets->len; i++) {
+        if (duty->ended)
+            extent_clear(&plan->extents[i]);
+        else
+            outflow_add(duty, g_array_index(plan->targets, uint16_t, i), plan->extents[i]);
     }
     /* With this the floor passes the attempt, so after a crash the agent knows that it may have promised. */
-    struct error error;
-    if (begins)
-        replica_flush(replica, true, &error);
-    g_array_unref(plan->shares);
+    if (duty->outflows->len && !duty->broken)
+        replica_flush(duty->replica, true);
+    g_array_unref(plan->targets);
+    g_free(plan->extents);
     duty_unref(duty);
 }
 
@@ -149,102 +145,61 @@ static void duty_begin(struct replica *replica, const struct table *table, const
     struct duty *duty = g_new(struct duty, 1);
     *duty = (struct duty){replica, 1, shared_ref(replica->map), table, transfer};
     duty->outflows = g_ptr_array_new_with_free_func(outflow_free);
-    duty->report_ms = replica->now_ms + PROGRESS_MS;
+    duty->inflows = g_array_new(FALSE, FALSE, sizeof(struct inflow));
+    duty->report_ms = replica->now_ms + FIRST_REPORT_MS;
     duty->measure_ms = replica->now_ms + (transfer->rate ? 0 : MEASURE_AFTER_MS);
-    duty->first_clock = replica->identity.clock;
-    duty->inherited = duty->promised = transfer->attempt <= replica->floor_at_start;
-    if (duty->inherited)
+    if (transfer->attempt <= replica->floor_at_start) {
         duty_break(duty, &(struct error){ERR_CONFLICT, "it was restarted"}, false);
+        duty->stage = DUTY_PROMISED;
+    }
     g_ptr_array_add(replica->duties, duty);
 
     struct plan *plan = g_new(struct plan, 1);
-    *plan = (struct plan){{plan_run, plan_done},
-                          duty_ref(duty),
-                          replica->slot,
-                          g_array_new(FALSE, FALSE, sizeof(struct share))};
+    *plan = (struct plan){{plan_run, plan_done}, duty_ref(duty), replica->slot,
+                          .followers = g_array_new(FALSE, FALSE, sizeof(uint16_t)),
+                          .targets = g_array_new(FALSE, FALSE, sizeof(uint16_t))};
     replica->host->work(replica->host, &plan->task);
 }
 
-static void duty_end(struct duty *duty)
+static void duty_end(struct duty *duty, const struct table *table)
 {
+    const struct transfer *transfer = duty->transfer;
     duty->ended = true;
     for (size_t i = 0; i < duty->outflows->len; i++)
-        outflow_end(duty->outflows->pdata[i]);
-    purge_add(duty->replica, duty);
+        ((struct outflow *)duty->outflows->pdata[i])->link->outflows--;
+    /* The table's audit would find what has left, but with pins it has far more to look through. */
+    bool kept = table &&
+                partition_standing(table_partition(table, transfer->partition), duty->replica->slot) != COPY_NONE &&
+                transfer->kind >= TRANSFER_PARTITION;
+    if (table && !kept && (table->pins.count || !table->spans))
+        purge_duty(duty, NO_AGENT, NULL);
     duty_unref(duty);
 }
 
 void duties_follow_map(struct replica *replica)
 {
     for (size_t i = replica->duties->len; i--;) {
-        const struct duty *duty = replica->duties->pdata[i];
+        struct duty *duty = replica->duties->pdata[i];
         const struct table *table = map_table_by_id(replica->map, duty->table->id);
         const struct transfer *transfer = table ? table_transfer(table, duty->transfer->id) : NULL;
-        if (!transfer || transfer->attempt != duty->transfer->attempt)
-            duty_end(g_ptr_array_steal_index(replica->duties, i));
+        if (transfer && transfer->attempt == duty->transfer->attempt)
+            duty->closing = transfer->closing;
+        else
+            duty_end(g_ptr_array_steal_index(replica->duties, i), table);
     }
     const struct table *table;
-    PAGED_EACH (table, replica->sound ? replica->map->tables : NULL)
-        for (uint32_t i = 0; i < table_transfer_count(table); i++)
-            if (table->transfers->at[i]->attempt &&
-                !duty_find(replica, table->id, table->transfers->at[i]->id))
-                duty_begin(replica, table, table->transfers->at[i]);
-}
-
-static enum report_state duty_state(const struct duty *duty)
-{
-    if (*duty->trouble.message)
-        return duty->hopeless ? REPORT_FAILED : REPORT_BROKEN;
-    for (size_t i = 0; i < duty->outflows->len; i++)
-        if (((const struct outflow *)duty->outflows->pdata[i])->stage != OUT_READY)
-            return REPORT_COPYING;
-    return REPORT_READY;
-}
-
-static void report_done(struct letter *letter)
-{
-    struct duty *duty = (struct duty *)((char *)letter - offsetof(struct duty, report));
-    duty->reporting = false;
-    if (letter->status != 200)
-        duty->report_ms = duty->replica->now_ms + REPORT_RETRY_MS;
-    duty_unref(duty);
-}
-
-static void report_send(struct duty *duty, enum report_state state)
-{
-    struct replica *replica = duty->replica;
-    if (*duty->trouble.message && state != duty->reported)
-        log_warn("table %s: transfer %u is %s: %s", duty->table->def.name, duty->transfer->id,
-                 report_states[state], duty->trouble.message);
-    json_t *targets = json_array();
-    for (size_t i = 0; i < duty->outflows->len; i++) {
-        const struct agent *target =
-            map_agent(duty->map, ((const struct outflow *)duty->outflows->pdata[i])->target);
-        if (target)
-            json_array_append_new(targets, json_string(target->owner.id));
+    PAGED_EACH (table, replica->sound ? replica->map->tables : NULL) {
+        for (uint32_t i = 0; i < table_transfer_count(table); i++) {
+            const struct transfer *transfer = table->transfers->at[i];
+            if (transfer->attempt && !duty_find(replica, (struct attempt_id){table->id, transfer->id, transfer->attempt}))
+                duty_begin(replica, table, transfer);
+        }
     }
-    g_autofree char *problem = g_utf8_make_valid(duty->trouble.message, -1);
-    g_autoptr(json_t) report = json_pack(
-        "{s:I,s:I,s:I,s:s,s:s,s:s,s:o,s:I,s:I,s:I}", "table", (json_int_t)duty->table->id, "transfer",
-        (json_int_t)duty->transfer->id, "attempt", (json_int_t)duty->transfer->attempt, "agent",
-        replica->identity.agent, "state", report_states[state], "problem", problem, "targets", targets,
-        "rows", (json_int_t)duty->rows, "bytes", (json_int_t)duty->bytes, "bytes_total",
-        (json_int_t)(state == REPORT_READY ? duty->bytes
-                     : duty->bytes_total   ? MAX(duty->bytes, duty->bytes_total)
-                                           : 0));
-    duty->report.body.len = duty->report.reply.len = 0;
-    json_add(&duty->report.body, report);
-    duty->report.path = REPORT_PATH;
-    duty->report.done = report_done;
-    duty->reporting = true;
-    duty->reported = state;
-    duty->report_ms = replica->now_ms + (state == REPORT_COPYING ? PROGRESS_MS : STILL_READY_MS);
-    replica->host->send(replica->host, &duty_ref(duty)->report);
 }
 
-static void on_measured(struct duty *duty, struct leg leg, struct digest digest, const struct error *error)
+static void on_measured(struct duty *duty, struct path path, struct digest digest, const struct error *error)
 {
-    (void)leg, (void)error;
+    (void)path, (void)error;
     duty->bytes_total += digest.bytes;
 }
 
@@ -253,33 +208,99 @@ static void duty_measure(struct duty *duty)
     duty->measure_ms = INT64_MAX;
     for (size_t i = 0; i < duty->outflows->len; i++) {
         const struct outflow *outflow = duty->outflows->pdata[i];
-        if (outflow->stage == OUT_COPYING)
-            digest_start(duty, (struct leg){duty->replica->slot, outflow->target}, &outflow->holding.extent,
-                         0, on_measured);
+        if (outflow->stage <= OUT_COPYING)
+            digest_start(duty, (struct path){duty->replica->slot, outflow->link->slot}, &outflow->extent, 0, on_measured);
     }
+}
+
+static void on_counted(struct duty *duty, struct path path, struct digest digest, const struct error *error)
+{
+    (void)path;
+    struct error refusal;
+    error_format(&refusal, ERR_CONFLICT, "the key holds %" PRIu64 " rows, which would be left unmapped; delete them first",
+                 digest.rows);
+    if (error || digest.rows)
+        duty_break(duty, error ? error : &refusal, !error);
+    duty->vetted = true;
+}
+
+static void on_purged(struct duty *duty, uint16_t source)
+{
+    (void)source;
+    duty->vetted = true;
+}
+
+/* An unmapped key can be given to any agent with no copying, so first none may have rows of it. */
+static void duty_vet(struct duty *duty)
+{
+    duty->vetting = true;
+    if (duty->part.leads)
+        digest_start(duty, (struct path){duty->replica->slot, NO_AGENT}, &duty->extent, INT64_MAX, on_counted);
+    else
+        purge_duty(duty, NO_AGENT, on_purged);
+}
+
+/* The next leader knows nothing of the leases that this one is waiting out, nor of its doubts. */
+static bool is_in_command(struct duty *duty)
+{
+    struct replica *replica = duty->replica;
+    bool level = !replica->journal.leads_doubts || !duty->part.leads;
+    for (size_t i = 0; i < duty->followers->len; i++)
+        level &= link_of(replica, g_array_index(duty->followers, uint16_t, i))->bond.levelled >= duty->part.term;
+    if (pulse_cleared(replica->pulse, replica->now_ms) >= duty->part.term)
+        return level;
+    replica_wake_by(replica, replica->now_ms + POLL_MS);
+    return false;
+}
+
+static bool is_past_barrier(const struct duty *duty)
+{
+    bool past = true;
+    for (size_t i = 0; i < duty->followers->len; i++)
+        past &= link_has(link_of(duty->replica, g_array_index(duty->followers, uint16_t, i)), duty->barrier);
+    for (size_t i = 0; i < duty->outflows->len; i++)
+        past &= link_has(((const struct outflow *)duty->outflows->pdata[i])->link, duty->barrier);
+    return past;
+}
+
+static void duty_advance(struct duty *duty)
+{
+    struct replica *replica = duty->replica;
+    if (duty->part.unmaps && !duty->vetting)
+        duty_vet(duty);
+    if (replica->now_ms >= duty->measure_ms)
+        duty_measure(duty);
+    bool copied = duty->vetted || !duty->part.unmaps;
+    for (size_t i = 0; i < duty->outflows->len; i++) {
+        struct outflow *outflow = duty->outflows->pdata[i];
+        outflow_tend(outflow);
+        copied &= outflow->stage == OUT_VERIFIED && outflow->link->seen.leased;
+    }
+    if (duty->stage == DUTY_COPYING && copied && !duty->broken && is_in_command(duty)) {
+        duty->stage = DUTY_COUNTING;
+        duty->barrier = replica->serial;
+    }
+    if (duty->stage == DUTY_COUNTING && !duty->broken && is_past_barrier(duty)) {
+        replica->identity.proven = MAX(replica->identity.proven, duty->transfer->attempt);
+        if (replica_flush(replica, true))
+            duty->stage = DUTY_PROMISED;
+    }
+    if (duty->stage == DUTY_PROMISED && !duty->pause_ms && (duty->closing || !duty->part.shared) && !*duty->trouble.message)
+        duty->pause_ms = replica->now_ms + PAUSE_MS;
 }
 
 void duty_tend(struct duty *duty)
 {
-    struct replica *replica = duty->replica;
-    for (size_t i = 0; i < duty->outflows->len; i++) {
-        if (duty->planned)
-            outflow_tend(duty->outflows->pdata[i]);
-        outflow_settle(duty->outflows->pdata[i]);
-    }
-    if (duty->planned && replica->now_ms >= duty->measure_ms)
-        duty_measure(duty);
-    if (!duty->planned || !duty->outflows->len || duty->reporting)
+    if (!duty->planned || !(duty->part.leads || duty->part.unmaps))
         return;
-    enum report_state state = duty_state(duty);
-    struct error error;
-    if (state == REPORT_READY) {
-        replica->identity.proven = MAX(replica->identity.proven, duty->transfer->attempt);
-        if (replica->proven_on_disk < duty->transfer->attempt && !replica_flush(replica, true, &error))
-            return;
-        duty->promised = true;
-    }
-    if (replica->now_ms >= duty->report_ms || state != duty->reported)
-        report_send(duty, state);
-    replica_wake_by(replica, duty->report_ms);
+    if (duty->replica->running && !duty->replica->failed && !duty->broken)
+        duty_advance(duty);
+    if (*duty->trouble.message)
+        duty_report(duty, duty->hopeless ? REPORT_FAILED : REPORT_BROKEN);
+    else if (duty->stage != DUTY_PROMISED)
+        duty_report(duty, REPORT_COPYING);
+    else if (!duty_holds(duty, true))
+        duty_report(duty, REPORT_READY);
+    else if (!duty->writes_wait)
+        duty_report(duty, REPORT_DRAINED);
 }

@@ -1,373 +1,235 @@
-/* The source's side of a copy. Each message holds the writes since the last one, and then a chunk of records
- * as they were at that moment; so the target, applying them in order, ends up with the same records. */
+/* The source's side of a copy. Once the receiver has cleared the keys it is sent their writes, as a follower is,
+ * and between those, chunks of what was there before. Then the two copies are compared. */
 #include <inttypes.h>
 
-#include "agent/replica/state.h"
-#include "router/http/client.h"
+#include "agent/replica/duty.h"
 
 #define CHUNK_BYTES (512 * 1024)
 #define CHUNKS_PER_SECOND 10 /* at least, under a bandwidth limit */
-/* Past this, writers wait for the target. That bounds memory, and lets a copy end under any load. */
-#define TAIL_MAX (4 * 1024 * 1024)
 #define PATIENCE_MS 5000
-#define RESEND_MS 50
+/* A receiver that does not answer is waited for only while that holds no writer up. */
+#define PATIENCE_BYTES (8 * 1024 * 1024)
 #define POLL_MAX_MS 20
 
-struct message {
-    struct task task;
-    struct letter letter;
-    struct outflow *outflow;
-    uint64_t number;
-    struct chunk chunk;
-    size_t chunk_start;
-    bool reading;
-    bool sending;
-};
-
-/* A group that has been served, and is answered when message `number` is confirmed. */
-struct unconfirmed {
-    struct row_job *job;
-    struct row_group *group;
-    uint64_t number;
-};
-
-struct outflow *outflow_of(struct duty *duty, uint16_t target)
+void outflow_add(struct duty *duty, uint16_t target, struct extent extent)
 {
-    for (size_t i = 0; i < duty->outflows->len; i++)
-        if (((struct outflow *)duty->outflows->pdata[i])->target == target)
-            return duty->outflows->pdata[i];
     struct outflow *outflow = g_new(struct outflow, 1);
-    *outflow = (struct outflow){duty, target, *duty->trouble.message ? OUT_BROKEN : OUT_COPYING};
+    *outflow = (struct outflow){duty, link_of(duty->replica, target), OUT_WAITING, extent};
+    outflow->answered_ms = duty->replica->now_ms;
+    outflow->link->outflows++;
     g_ptr_array_add(duty->outflows, outflow);
-    return outflow;
-}
-
-static void message_free(struct message *message)
-{
-    buf_free(&message->letter.body);
-    buf_free(&message->letter.reply);
-    g_free(message);
 }
 
 void outflow_free(void *pointer)
 {
     struct outflow *outflow = pointer;
-    g_clear_pointer(&outflow->next, message_free);
-    g_clear_pointer(&outflow->flying, message_free);
-    g_queue_clear_full(&outflow->unconfirmed, g_free);
-    extent_clear(&outflow->holding.extent);
-    buf_free(&outflow->holding.sample);
-    buf_free(&outflow->tail);
+    extent_clear(&outflow->extent);
     buf_free(&outflow->resume);
     g_free(outflow);
 }
 
-bool outflow_holds(const struct outflow *outflow, bool writing)
+static struct outflow *outflow_find(const struct duty *duty, uint16_t target)
 {
-    if (outflow->stage == OUT_BROKEN)
-        return outflow->duty->promised;
-    return outflow->target == NO_AGENT || (writing && outflow->tail.len > TAIL_MAX);
+    for (size_t i = 0; i < duty->outflows->len && !duty->broken; i++)
+        if (((struct outflow *)duty->outflows->pdata[i])->link->slot == target)
+            return duty->outflows->pdata[i];
+    return NULL;
 }
 
-void outflow_take(struct outflow *outflow, struct row_job *job, struct row_group *group, struct slice stored,
-                  size_t start)
+struct outflow *outflow_feeding(const struct duty *duty, uint16_t target)
 {
-    struct duty *duty = outflow->duty;
-    struct buf *batch = &duty->replica->batch.records;
-    if (outflow->stage == OUT_BROKEN)
-        return;
-    if (batch->len > start) {
-        size_t end = outflow->tail.len;
-        buf_add(&outflow->tail, batch->data + start, batch->len - start);
-        struct record first;
-        if (outflow->tail.failed)
-            batch->failed = true;
-        else if (record_next(&(struct wire){slice_of(outflow->tail.data + end, outflow->tail.len - end)},
-                             &first))
-            holding_note(duty, &outflow->holding, SIDE_OUT, stored, first.key);
-    }
-    /* Reads too: only the target can say that it has not taken over. */
-    if (outflow->stage >= OUT_JOINING) {
-        struct unconfirmed waiting = {job, group, outflow->built + 1};
-        g_queue_push_tail(&outflow->unconfirmed, g_memdup2(&waiting, sizeof waiting));
-        job->unconfirmed++;
-    }
+    struct outflow *outflow = outflow_find(duty, target);
+    return outflow && outflow->stage >= OUT_COPYING ? outflow : NULL;
 }
 
-static void answer_first(struct outflow *outflow)
+void outflow_note_writes(struct outflow *outflow, struct slice records)
 {
-    g_autofree struct unconfirmed *waiting = g_queue_pop_head(&outflow->unconfirmed);
-    waiting->job->unconfirmed--;
-    replica_wake_by(outflow->duty->replica, outflow->duty->replica->now_ms);
+    struct record record;
+    for (struct wire in = {records}; outflow->touched && record_next(&in, &record);)
+        g_hash_table_add(outflow->touched, g_bytes_new(record.key.data, record.key.len));
 }
 
-static bool is_still_ours(const struct outflow *outflow)
+static void outflow_break(struct outflow *outflow, struct error error, bool hopeless)
 {
-    const struct replica *replica = outflow->duty->replica;
-    const struct unconfirmed *waiting = outflow->unconfirmed.head->data;
-    const struct table *table = map_table_by_id(replica->map, outflow->duty->table->id);
-    struct key_room room;
-    struct slice stored;
-    return table && key_parse(table->def.key_type, waiting->group->key, &room, &stored) &&
-           ownership_holds(replica->map, replica->identity.agent, table, stored);
+    error_prefix(&error, "copying to %s", map_agent(outflow->duty->map, outflow->link->slot)->owner.id);
+    duty_break(outflow->duty, &error, hopeless);
 }
 
-void outflow_settle(struct outflow *outflow)
+static struct piece *piece_add(struct outflow *outflow, enum piece_kind kind)
 {
-    const struct duty *duty = outflow->duty;
-    for (const struct unconfirmed *waiting; (waiting = g_queue_peek_head(&outflow->unconfirmed));
-         answer_first(outflow)) {
-        bool in_flight =
-            outflow->flying && outflow->flying->sending && outflow->flying->number == waiting->number;
-        bool writing = waiting->job->request->writing;
-        /* The keys stay here, where the write is on disk. */
-        if (duty->ended ? outflow->stayed : outflow->stage == OUT_BROKEN && !duty->promised)
-            continue;
-        if (duty->ended ? in_flight : duty->replica->now_ms < waiting->job->deadline_ms)
-            return;
-        /* The keys have gone without it, so it is as if it never ran. */
-        if (duty->ended && !(writing && waiting->number == outflow->doubtful))
-            waiting->group->verdict = ROW_PENDING;
-        else
-            row_group_fail(waiting->group,
-                           &(struct error){writing ? ERR_OUTCOME_UNKNOWN : ERR_UNAVAILABLE,
-                                           "the key is being moved, and its new agent did not answer"});
-    }
-}
-
-/* Decided now: by the time a message in flight is answered, the keys may have left and come back. */
-void outflow_end(struct outflow *outflow)
-{
-    outflow->stayed = outflow->unconfirmed.length && is_still_ours(outflow);
-    outflow_settle(outflow);
+    return link_piece(outflow->link, (struct piece_head){0, kind, duty_id(outflow->duty), outflow->duty->replica->wall_ms}, NULL);
 }
 
 static void compare(struct outflow *outflow)
 {
     struct digest ours = outflow->ours, theirs = outflow->theirs;
-    if (outflow->stage != OUT_VERIFYING || !ours.known || !theirs.known)
+    struct error error;
+    if (!ours.known || !theirs.known)
         return;
     if (ours.rows == theirs.rows && ours.hash == theirs.hash) {
-        outflow->stage = OUT_JOINING;
-        outflow->joined_at = outflow->built + 1;
+        outflow->stage = OUT_VERIFIED;
         return;
     }
-    struct error error;
-    error_format(&error, ERR_CORRUPT, "the copy differs from the original: %" PRIu64 " rows against %" PRIu64,
-                 theirs.rows, ours.rows);
-    duty_break(outflow->duty, &error, false);
+    error_format(&error, ERR_CORRUPT, "the copy differs from the original: %" PRIu64 " rows against %" PRIu64, theirs.rows,
+                 ours.rows);
+    outflow_break(outflow, error, false);
 }
 
-static void on_digest(struct duty *duty, struct leg leg, struct digest digest, const struct error *error)
+static void on_digest(struct duty *duty, struct path path, struct digest digest, const struct error *error)
 {
-    struct outflow *outflow = outflow_of(duty, leg.target);
-    outflow->ours = digest;
-    struct error refusal;
+    struct outflow *outflow = outflow_find(duty, path.target);
     if (error) {
         duty_break(duty, error, false);
-    } else if (leg.target != NO_AGENT) {
+    } else if (outflow) {
+        outflow->ours = digest;
         compare(outflow);
-    } else if (digest.rows) {
-        error_format(&refusal, ERR_CONFLICT,
-                     "the key holds %" PRIu64 " rows, which would be left unmapped; delete them first",
-                     digest.rows);
-        duty_break(duty, &refusal, true);
-    } else if (outflow->stage != OUT_BROKEN) {
-        outflow->stage = OUT_READY;
     }
 }
 
-static void confirmed(struct outflow *outflow, const struct message *message)
+static void outflow_hear(struct outflow *outflow, struct slice list)
 {
-    for (const struct unconfirmed *waiting;
-         (waiting = g_queue_peek_head(&outflow->unconfirmed)) && waiting->number <= message->number;)
-        answer_first(outflow);
-    outflow->failing_since_ms = 0;
-    if (outflow->stage == OUT_JOINING && message->number >= outflow->joined_at)
-        outflow->stage = OUT_READY;
-    outflow->theirs = digest_read(buf_slice(&message->letter.reply));
-    compare(outflow);
-}
-
-/* True if the message is to be sent again. */
-static bool refused(struct outflow *outflow, const struct message *message)
-{
-    const struct letter *letter = &message->letter;
-    int64_t now_ms = outflow->duty->replica->now_ms;
+    struct replica *replica = outflow->duty->replica;
+    struct progress progress;
     struct error error;
-    if (letter->status)
-        http_refusal(letter->status, buf_slice(&letter->reply), &error);
-    else
-        error_format(&error, ERR_UNAVAILABLE, "%s", letter->problem);
-    /* These two are said before anything is applied. */
-    if (error.code != ERR_CONFLICT && error.code != ERR_BEHIND)
-        outflow->doubtful = message->number;
-    if (!outflow->failing_since_ms)
-        outflow->failing_since_ms = now_ms;
-    outflow->send_ms = now_ms + RESEND_MS;
-    bool passing = error_status(error.code) == 503;
-    /* Before the promise, trying again is worth it only while no client waits for it. */
-    if (passing && outflow->stage < OUT_JOINING && outflow->tail.len <= TAIL_MAX &&
-        now_ms - outflow->failing_since_ms < PATIENCE_MS)
-        return true;
-    error_prefix(&error, "copying to %s", map_agent(outflow->duty->map, outflow->target)->owner.id);
-    /* After it, ask for a new attempt; but the target may be back before any directory is. */
-    if (passing && outflow->duty->promised) {
-        if (!*outflow->duty->trouble.message)
-            outflow->duty->trouble = error;
-        return true;
+    bool found = false;
+    for (struct wire in = {list}; !found && progress_next(&in, &progress);)
+        found = duty_find(replica, progress.of) == outflow->duty;
+    if (!found || progress.problem.len) {
+        struct slice problem = found ? progress.problem : slice_text("it has restarted, or the attempt is over");
+        error_format(&error, ERR_CONFLICT, "%.*s", (int)problem.len, (const char *)problem.data);
+        outflow_break(outflow, error, false);
+    } else if (outflow->stage == OUT_CLEARING && progress.cleared) {
+        outflow->stage = OUT_COPYING;
+        outflow->first_clock = replica->identity.clock;
+        outflow->polls = 0;
+    } else if (outflow->stage == OUT_VERIFYING && progress.digest.known) {
+        outflow->theirs = progress.digest;
+        compare(outflow);
+    } else if (outflow->stage != OUT_COPYING) {
+        int64_t pause_ms = outflow->polls++ / 2;
+        outflow->link->poll_ms = MIN(outflow->link->poll_ms, replica->now_ms + MIN(pause_ms, POLL_MAX_MS));
     }
-    duty_break(outflow->duty, &error,
-               error.code == ERR_DISK_FULL || error_status(error.code) == 400 ||
-                   error.code == ERR_UNAUTHORIZED || error.code == ERR_FORBIDDEN);
-    return false;
 }
 
-static void message_answered(struct letter *letter)
+void outflows_hear(struct link *link, uint64_t id, struct slice progress)
 {
-    struct message *message = (struct message *)((char *)letter - offsetof(struct message, letter));
-    struct outflow *outflow = message->outflow;
-    message->sending = false;
-    if (letter->status == 200)
-        confirmed(outflow, message);
-    if (letter->status == 200 || !refused(outflow, message))
-        g_clear_pointer(&outflow->flying, message_free);
-    outflow_settle(outflow);
-    duty_unref(outflow->duty);
+    for (size_t i = 0; link->outflows && i < link->replica->duties->len; i++) {
+        struct outflow *outflow = outflow_find(link->replica->duties->pdata[i], link->slot);
+        if (outflow && outflow->stage != OUT_WAITING && !outflow->theirs.known && outflow->asked <= id)
+            outflow_hear(outflow, progress);
+    }
 }
+
+struct reading {
+    struct task task;
+    struct outflow *outflow;
+    struct chunk chunk;
+};
 
 static void chunk_run(struct task *task)
 {
-    chunk_read(&((struct message *)task)->chunk);
+    chunk_read(&((struct reading *)task)->chunk);
+}
+
+/* A record that was written while the chunk was read has gone ahead of it, and must not be put back. */
+static void chunk_queue(struct outflow *outflow, struct slice records, GHashTable *touched)
+{
+    struct piece *piece = piece_add(outflow, PIECE_CHUNK);
+    outflow->chunks[0] = outflow->chunks[1];
+    outflow->chunks[1] = piece->head.id;
+    const uint8_t *start = records.data, *end = records.data + records.len, *at = start;
+    struct record record;
+    for (struct wire in = {records}; g_hash_table_size(touched) && record_next(&in, &record); at = in.rest.data) {
+        g_autoptr(GBytes) name = g_bytes_new_static(record.key.data, record.key.len);
+        if (g_hash_table_contains(touched, name)) {
+            link_add(outflow->link, piece, slice_of(start, (size_t)(at - start)));
+            start = in.rest.data;
+        }
+    }
+    link_add(outflow->link, piece, slice_of(start, (size_t)(end - start)));
 }
 
 static void chunk_done(struct task *task)
 {
-    struct message *message = (struct message *)task;
-    struct outflow *outflow = message->outflow;
+    g_autofree struct reading *reading = (struct reading *)task;
+    struct outflow *outflow = reading->outflow;
     struct duty *duty = outflow->duty;
-    struct chunk *chunk = &message->chunk;
-    uint64_t bytes = message->letter.body.len - message->chunk_start, rate = duty->transfer->rate;
-    message->reading = false;
+    struct chunk *chunk = &reading->chunk;
+    g_autoptr(GHashTable) touched = g_steal_pointer(&outflow->touched);
+    uint64_t bytes = chunk->records.len, rate = duty->transfer->rate;
     outflow->copied = chunk->last;
     duty->rows += chunk->rows;
     duty->bytes += bytes;
     if (rate)
         duty->next_chunk_ms = MAX(duty->next_chunk_ms, duty->replica->now_ms - 1000 / CHUNKS_PER_SECOND) +
                               (int64_t)((bytes * 1000 + rate / 2) / rate);
-    if (!outflow->holding.sample.len)
-        buf_add(&outflow->holding.sample, chunk->sample.data, chunk->sample.len);
     if (!chunk->ok)
         duty_break(duty, &chunk->error, chunk->error.code == ERR_CORRUPT);
-    buf_free(&chunk->sample);
+    if (bytes && !duty->ended && !duty->broken)
+        chunk_queue(outflow, buf_slice(&chunk->records), touched);
+    buf_free(&chunk->records);
     shared_unref(chunk->map);
     duty_unref(duty);
 }
 
-static void chunk_start(struct outflow *outflow, struct message *message)
+static void chunk_start(struct outflow *outflow)
 {
     struct duty *duty = outflow->duty;
     struct replica *replica = duty->replica;
     uint64_t rate = duty->transfer->rate;
-    message->chunk = (struct chunk){duty,
-                                    shared_ref(replica->map),
-                                    {replica->slot, outflow->target},
-                                    &outflow->holding.extent,
-                                    scan_open(duty, &outflow->holding.extent),
-                                    rate ? MIN(rate / CHUNKS_PER_SECOND, CHUNK_BYTES) : CHUNK_BYTES,
-                                    &outflow->resume,
-                                    &message->letter.body};
-    message->chunk_start = message->letter.body.len;
-    message->reading = true;
-    message->task = (struct task){chunk_run, chunk_done};
-    duty_ref(duty);
-    replica->host->work(replica->host, &message->task);
+    struct reading *reading = g_new(struct reading, 1);
+    *reading = (struct reading){{chunk_run, chunk_done},
+                                outflow,
+                                {duty_ref(duty),
+                                 shared_ref(replica->map),
+                                 {replica->slot, outflow->link->slot},
+                                 &outflow->extent,
+                                 scan_open(duty, &outflow->extent),
+                                 outflow->first_clock,
+                                 rate ? MIN(rate / CHUNKS_PER_SECOND, CHUNK_BYTES) : CHUNK_BYTES,
+                                 &outflow->resume}};
+    outflow->touched = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    replica->host->work(replica->host, &reading->task);
 }
 
-static void message_build(struct outflow *outflow)
+/* False if the receiver is given up. */
+static bool receiver_check(struct outflow *outflow)
 {
-    struct duty *duty = outflow->duty;
-    struct replica *replica = duty->replica;
-    bool paced = replica->now_ms < duty->next_chunk_ms;
-    bool chunk = !outflow->copied && !paced,
-         verify = outflow->copied && outflow->stage == OUT_COPYING && !paced;
-    bool polling = outflow->stage == OUT_VERIFYING && !outflow->theirs.known;
-    const struct unconfirmed *last = g_queue_peek_tail(&outflow->unconfirmed);
-    if (paced || (polling && replica->now_ms < outflow->send_ms))
-        replica_wake_by(replica, paced ? duty->next_chunk_ms : outflow->send_ms);
-    /* Only a chunk is worth preparing while another message is on its way. */
-    if (!chunk &&
-        (outflow->flying ||
-         !(verify || outflow->tail.len || (last && last->number > outflow->built) ||
-           outflow->built < outflow->joined_at || (polling && replica->now_ms >= outflow->send_ms))))
-        return;
-
-    struct message *message = outflow->next = g_new0(struct message, 1);
-    message->outflow = outflow;
-    message->number = ++outflow->built;
-    struct buf *body = &message->letter.body;
-    message_header_put(body,
-                       &(struct message_header){duty->table->id, duty->transfer->id, duty->transfer->attempt,
-                                                replica->slot, replica->map->mark.version, message->number,
-                                                replica->identity.clock, verify ? replica->wall_ms : 0});
-    buf_add(body, outflow->tail.data, outflow->tail.len);
-    outflow->tail.len = 0;
-    if (chunk)
-        chunk_start(outflow, message);
-    if (verify) {
-        outflow->stage = OUT_VERIFYING;
-        digest_start(duty, (struct leg){replica->slot, outflow->target}, &outflow->holding.extent,
-                     replica->wall_ms, on_digest);
+    const struct link *link = outflow->link;
+    int64_t now_ms = link->replica->now_ms;
+    if (link->seen.stamp.full && outflow->stage <= OUT_COPYING) {
+        outflow_break(outflow, (struct error){ERR_DISK_FULL, "its disk is full"}, true);
+        return false;
     }
-}
-
-static void message_send(struct outflow *outflow)
-{
-    struct replica *replica = outflow->duty->replica;
-    if (!outflow->flying && outflow->next && !outflow->next->reading)
-        outflow->flying = g_steal_pointer(&outflow->next);
-    struct message *message = outflow->flying;
-    if (!message || message->sending)
-        return;
-    if (outflow->failing_since_ms && replica->now_ms < outflow->send_ms) {
-        replica_wake_by(replica, outflow->send_ms);
-        return;
-    }
-    const struct agent *target = map_agent(replica->map, outflow->target);
-    struct error error;
-    if (message->letter.body.failed || !target) {
-        error_format(&error, ERR_UNAVAILABLE, "%s",
-                     target ? "out of memory" : "the target has been forgotten");
-        duty_break(outflow->duty, &error, false);
-        return;
-    }
-    message->letter.address = target->owner.address;
-    message->letter.path = COPY_PATH;
-    message->letter.done = message_answered;
-    message->letter.reply.len = 0;
-    message->sending = true;
-    outflow->send_ms = replica->now_ms + MIN(outflow->poll_ms / 2, POLL_MAX_MS);
-    outflow->poll_ms += outflow->stage == OUT_VERIFYING;
-    duty_ref(outflow->duty);
-    replica->host->send(replica->host, &message->letter);
+    if (!link->seen.cut && !link->failing_since_ms)
+        outflow->answered_ms = now_ms;
+    bool urgent = outflow->duty->stage != DUTY_COPYING || link->bytes > PATIENCE_BYTES;
+    if (!(urgent && link->seen.cut) && now_ms - outflow->answered_ms < PATIENCE_MS)
+        return true;
+    outflow_break(outflow, link->failing_since_ms ? link->problem : (struct error){ERR_UNAVAILABLE, "it does not answer"}, false);
+    return false;
 }
 
 void outflow_tend(struct outflow *outflow)
 {
     struct duty *duty = outflow->duty;
-    /* An unmapped key can be given to any agent with no copy, so first none may have an old one left to
-     * purge. */
-    struct error error;
-    if (outflow->target == NO_AGENT && outflow->stage == OUT_COPYING && !duty->replica->purges.length &&
-        replica_flush(duty->replica, true, &error)) {
-        outflow->stage = OUT_VERIFYING;
-        digest_start(duty, (struct leg){duty->replica->slot, NO_AGENT}, &outflow->holding.extent, INT64_MAX,
-                     on_digest);
+    struct replica *replica = duty->replica;
+    if (duty->broken || !receiver_check(outflow))
+        return;
+    if (outflow->stage == OUT_WAITING) {
+        outflow->stage = OUT_CLEARING;
+        outflow->asked = piece_add(outflow, PIECE_CLEAR)->head.id;
     }
-    /* Twice: sending the one that is ready makes room to prepare the next. */
-    for (int turn = 0; turn < 2 && outflow->target != NO_AGENT && outflow->stage != OUT_BROKEN; turn++) {
-        if (!outflow->next)
-            message_build(outflow);
-        message_send(outflow);
+    /* One chunk is read while another is on its way. */
+    if (outflow->stage != OUT_COPYING || outflow->touched || !link_has(outflow->link, outflow->chunks[0]))
+        return;
+    if (replica->now_ms < duty->next_chunk_ms) {
+        replica_wake_by(replica, duty->next_chunk_ms);
+    } else if (!outflow->copied) {
+        chunk_start(outflow);
+    } else {
+        outflow->stage = OUT_VERIFYING;
+        outflow->asked = piece_add(outflow, PIECE_VERIFY)->head.id;
+        digest_start(duty, (struct path){replica->slot, outflow->link->slot}, &outflow->extent, replica->wall_ms, on_digest);
     }
 }

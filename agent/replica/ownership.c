@@ -1,22 +1,46 @@
 #include "agent/replica/ownership.h"
 
-static const struct partdir_owner *owner_of(const struct map *map, const struct table *table,
-                                            struct slice stored)
+#include "agent/store/builtin/layout.h"
+
+void place_find(struct place *out, const struct table *table, struct slice stored)
 {
-    const struct partition *partition = table_partition(table, table_place_stored(table, stored).partition);
-    return partition ? &map_leader(map, partition)->owner : NULL;
+    *out = (struct place){table, stored, table_partition(table, table_place_stored(table, stored).partition)};
+    for (uint32_t i = 0; i < table_transfer_count(table) && !out->transfer; i++)
+        if (table->transfers->at[i]->attempt && transfer_moves(table, table->transfers->at[i], stored, &out->leg))
+            out->transfer = table->transfers->at[i];
 }
 
-bool ownership_holds(const struct map *map, const char *self, const struct table *table, struct slice stored)
+bool record_locate(struct record_place *found, const struct map *map, struct slice record)
 {
-    const struct partdir_owner *owner = table ? owner_of(map, table, stored) : NULL;
-    return owner && strcmp(owner->id, self) == 0;
+    found->fresh = !found->prefix.len || !slice_starts(record, found->prefix);
+if (!found->fresh)
+        return true;
+    const struct table *table = map_table_by_id(map, layout_table_of(record));
+    struct slice stored;
+    if (!table || !layout_split(table, record, &found->prefix, found->room, &stored)) {
+        found->prefix.len = 0;
+        return false;
+    }
+    place_find(&found->place, table, stored);
+    return true;
 }
 
-enum ownership ownership_check(const struct map *map, const char *self, const struct row_request *request,
-                               struct row_group *group, struct owned_key *out)
+bool place_is_kept_by(const struct place *place, uint16_t slot)
 {
-    const struct table *table = out->table = map_table(map, request->table);
+    return partition_standing(place->partition, slot) != COPY_NONE || (place->transfer && leg_feeds(place->leg, slot));
+}
+
+bool place_accepts(const struct place *place, uint16_t self, uint16_t sender, uint64_t version)
+{
+    bool current = place_is_led_by(place, sender) && place->partition->term <= version;
+    return current && (partition_standing(place->partition, self) != COPY_NONE ||
+                       (place_is_kept_by(place, self) && place->transfer->attempt <= version));
+}
+
+enum ownership ownership_check(const struct map *map, uint16_t self, const struct row_request *request,
+                               struct row_group *group, bool may_follow, struct key_room *room, struct place *out)
+{
+    const struct table *table = map_table(map, request->table);
     bool same_table = table && table->id == request->table_id;
     bool behind = map->mark.version < request->min_version;
     /* Only an id can show that the sender's newer map still means this table. */
@@ -27,26 +51,19 @@ enum ownership ownership_check(const struct map *map, const char *self, const st
         return OWNERSHIP_ANSWERED;
     }
     struct error error;
-    if (!key_check(table->def.key_type, group->key, &out->room, &out->stored, &error)) {
+    struct slice stored;
+    if (!key_check(table->def.key_type, group->key, room, &stored, &error)) {
         row_group_fail(group, &error);
         return OWNERSHIP_ANSWERED;
     }
-    /* An old map that names us is enough: a key leaves only through a transfer that we took part in. */
-    const struct partdir_owner *owner = owner_of(map, table, out->stored);
-    if (!owner || strcmp(owner->id, self) != 0) {
-        if (behind)
-            return OWNERSHIP_AWAITED;
-        row_group_moved(group, map->mark.version, owner ? owner->address : NULL);
-        return OWNERSHIP_ANSWERED;
-    }
-    out->transfer = NULL;
-    for (uint32_t i = 0; i < table_transfer_count(table) && !out->transfer; i++) {
-        struct leg leg;
-        if (table->transfers->at[i]->attempt &&
-            transfer_moves(table, table->transfers->at[i], out->stored, &leg)) {
-            out->transfer = table->transfers->at[i];
-            out->target = leg.target;
-        }
-    }
-    return OWNERSHIP_OURS;
+    /* An old map that names us is enough: whoever could lead in our place has a say in what we serve. */
+    place_find(out, table, stored);
+    if (place_is_led_by(out, self))
+        return OWNERSHIP_OURS;
+    if (may_follow && partition_in_sync(out->partition, self))
+        return OWNERSHIP_FOLLOWED;
+    if (behind)
+        return OWNERSHIP_AWAITED;
+    row_group_moved(group, map->mark.version, out->partition ? map_leader(map, out->partition)->owner.address : NULL);
+    return OWNERSHIP_ANSWERED;
 }

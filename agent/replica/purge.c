@@ -1,81 +1,50 @@
-/* Deleting records. There are three proofs that it is safe: a transfer of ours has ended and the map gives
- * the key to another agent; the key is on its way here from its owner; or the map shows its table as dropped.
- * It is done in slices on the replica's own thread, so no write can come between the test and the delete. */
-#include "agent/replica/state.h"
+/* Deleting keys. There are two proofs that it is safe: the map gives all copies of the key to other agents; or
+ * the key is about to come here from its leader. It is done in slices on the replica's own thread, so no write
+ * can come between the test and the delete. */
+#include "agent/replica/duty.h"
 
 #define SLICE_RECORDS 4096
 /* Range deletes slow every read until they are compacted, so shorter runs go record by record. */
 #define POINT_DELETES_MAX 1024
 #define COMPACT_BYTES (256 * 1024)
+#define COMPACTIONS_MAX 256
 #define RETRY_MS 1000
+/* After an audit, a rest of a millisecond for this many keys that it looked at in vain. */
+#define AUDIT_KEYS_PER_MS 40
 
-/* A mark's key, before its range's start. All fields are big-endian. */
-struct __attribute__((packed)) mark_key {
-    uint32_t meta;
-    uint8_t kind;
+struct purge {
+    struct task task; /* an audit's, to find its extent */
+    struct replica *replica;
+    const struct map *map;
     uint32_t table;
-    uint32_t transfer;
-    uint64_t attempt;
-    uint8_t side;
+    uint16_t slot;
+    struct extent extent;
+
+    struct duty *duty; /* or NULL for an audit */
+    uint16_t source;
+    purge_done *done;
+
+    struct buf resume;
+    uint64_t spared;
+    uint64_t bytes;     /* deleted since the last compaction */
+    struct buf deleted; /* the first of those records */
+    int64_t retry_ms;
 };
 
-static struct mark_key mark_key_of(const struct duty *duty, enum side side)
+void purge_free(void *pointer)
 {
-    return (struct mark_key){META_TABLE,
-                             'm',
-                             htobe32(duty->table->id),
-                             htobe32(duty->transfer->id),
-                             htobe64(duty->transfer->attempt),
-                             side};
-}
-
-void mark_put_range(struct buf *batch, const struct duty *duty, enum side side, struct range range)
-{
-    AUTO_BUF key = {0};
-    struct mark_key head = mark_key_of(duty, side);
-    buf_add(&key, &head, sizeof head);
-    buf_add(&key, range.from.data, range.from.len);
-    /* The end makes the key unique, so that one mark cannot shorten another with the same start. */
-    wire_put_word(&key, hash_text(HASH_XXH3, range.to));
-    record_put(batch, RECORD_PUT, buf_slice(&key), range.to);
-    batch->failed |= key.failed;
-}
-
-struct compaction {
-    struct task task;
-    struct storage *storage;
-    struct buf from;
-    struct buf to;
-};
-
-static void compaction_run(struct task *task)
-{
-    struct compaction *compaction = (struct compaction *)task;
-    storage_compact(compaction->storage, buf_slice(&compaction->from), buf_slice(&compaction->to));
-}
-
-static void compaction_done(struct task *task)
-{
-    g_autofree struct compaction *compaction = (struct compaction *)task;
-    buf_free(&compaction->from);
-    buf_free(&compaction->to);
-}
-
-static void compaction_start(struct replica *replica, struct range range)
-{
-    struct compaction *compaction = g_new(struct compaction, 1);
-    *compaction = (struct compaction){{compaction_run, compaction_done, true}, replica->storage};
-    buf_add(&compaction->from, range.from.data, range.from.len);
-    buf_add(&compaction->to, range.to.data, range.to.len);
-    replica->host->work(replica->host, &compaction->task);
+    struct purge *purge = pointer;
+    g_clear_pointer(&purge->duty, duty_unref);
+    extent_clear(&purge->extent);
+    buf_free(&purge->resume);
+    buf_free(&purge->deleted);
+    g_free(purge);
 }
 
 struct sweep {
     struct walk walk;
-    struct replica *replica;
-    const struct duty *clearing; /* or NULL when purging */
+    struct purge *purge;
     size_t budget;
-    uint64_t bytes;
     size_t run_start; /* in the batch, of the deletes of neighbouring records */
     size_t run_length;
     struct buf first;
@@ -84,37 +53,31 @@ struct sweep {
 
 static void run_close(struct sweep *sweep)
 {
-    struct buf *batch = &sweep->replica->batch.records;
+    struct buf *batch = &sweep->purge->replica->batch.records;
     if (sweep->run_length > POINT_DELETES_MAX) {
         batch->len = sweep->run_start;
         buf_add_byte(&sweep->last, 0);
         record_put(batch, RECORD_DELETE_RANGE, buf_slice(&sweep->first), buf_slice(&sweep->last));
         batch->failed |= sweep->first.failed || sweep->last.failed;
-        sweep->bytes += COMPACT_BYTES;
+        sweep->purge->bytes += COMPACT_BYTES;
     }
     sweep->run_length = 0;
-}
-
-static bool is_incoming(const struct duty *duty, const struct table *table, struct slice stored)
-{
-    struct leg leg;
-    return duty->table->id == table->id && transfer_moves(table, duty->transfer, stored, &leg) &&
-           leg.target == duty->replica->slot;
 }
 
 static bool is_doomed(struct walk *walk, struct slice stored)
 {
     struct sweep *sweep = (struct sweep *)walk;
-    const struct replica *replica = sweep->replica;
-    bool doomed = sweep->clearing
-                      ? is_incoming(sweep->clearing, walk->table, stored)
-                      : !ownership_holds(replica->map, replica->identity.agent, walk->table, stored);
-    for (size_t i = 0; doomed && !sweep->clearing && i < replica->duties->len; i++) {
-        const struct duty *duty = replica->duties->pdata[i];
-        doomed = !((duty->incoming.marked || duty->inherited) && is_incoming(duty, walk->table, stored));
-    }
+    struct purge *purge = sweep->purge;
+    uint16_t self = purge->replica->slot;
+    struct place place;
+    place_find(&place, walk->table, stored);
+    bool doomed = purge->source == NO_AGENT
+                      ? !place_is_kept_by(&place, self)
+                      : duty_of(purge->replica, &place) == purge->duty &&
+                            path_matches((struct path){purge->source, self}, place.leg);
     if (!doomed)
         run_close(sweep);
+    purge->spared += !doomed;
     sweep->budget -= !doomed && sweep->budget;
     walk->pause = !sweep->budget;
     return doomed;
@@ -123,198 +86,140 @@ static bool is_doomed(struct walk *walk, struct slice stored)
 static bool record_delete(struct walk *walk, const struct record *record)
 {
     struct sweep *sweep = (struct sweep *)walk;
-    struct buf *batch = &sweep->replica->batch.records,
-               *edge = sweep->run_length++ ? &sweep->last : &sweep->first;
-    if (edge == &sweep->first)
+    struct purge *purge = sweep->purge;
+    struct buf *batch = &purge->replica->batch.records;
+    if (!sweep->run_length++) {
         sweep->run_start = batch->len;
-    buf_set(edge, record->key);
+        buf_set(&sweep->first, record->key);
+    }
+    buf_set(&sweep->last, record->key);
     if (sweep->run_length <= POINT_DELETES_MAX)
         record_put(batch, RECORD_DELETE, record->key, (struct slice){0});
-    sweep->bytes += record->key.len + record->value.len;
+    if (!purge->deleted.len)
+        buf_set(&purge->deleted, record->key);
+    purge->bytes += record->key.len + record->value.len;
     return sweep->budget && --sweep->budget;
 }
 
-/* Adds the deletes for one slice of some ranges to the batch. True if it reached their end. */
-static bool sweep_slice(struct sweep *sweep, const struct range *ranges, size_t count, struct buf *resume,
-                        bool *ok, struct error *error)
+/* Deletes within one slice of the extent. False after a failure. */
+static bool purge_slice(struct purge *purge, const struct table *table, const struct extent *extent, size_t *budget,
+                        bool *finished)
 {
-    if (!count)
-        return true;
-    struct cursor *cursor = cursor_open(sweep->replica->storage, ranges[count - 1].to);
-    sweep->walk = (struct walk){sweep->walk.table, is_doomed, record_delete, *resume};
-    bool finished = true;
+    struct replica *replica = purge->replica;
+    const struct range *ranges = extent->ranges;
+    struct sweep sweep = {{table, is_doomed, record_delete}, purge, *budget};
+    buf_set(&sweep.walk.resume, buf_slice(&purge->resume));
+    struct cursor *cursor = cursor_open(replica->storage, ranges[extent->count - 1].to);
+    size_t next = range_find(ranges, extent->count, buf_slice(&purge->resume)), stride = extent->count / COMPACTIONS_MAX + 1;
+    bool compacts = false;
     /* One range at a time: what lies between two has not been tested, so a run must not span it. */
-    for (size_t i = range_find(ranges, count, buf_slice(resume)); i < count && finished; i++) {
-        finished = walk_ranges(&sweep->walk, cursor, &ranges[i], 1);
-        run_close(sweep);
-        if (finished && i + 1 < count && !(sweep->budget -= sweep->budget > 0)) {
-            buf_set(&sweep->walk.resume, ranges[i].to);
-            finished = false;
-        }
+    while (next < extent->count && sweep.budget && !compacts) {
+        bool whole = walk_ranges(&sweep.walk, cursor, &ranges[next], 1);
+        run_close(&sweep);
+        if (!whole)
+            break;
+        buf_set(&sweep.walk.resume, ranges[next++].to);
+        sweep.budget -= sweep.budget > 0;
+        compacts = purge->bytes >= COMPACT_BYTES && (next % stride == 0 || next == extent->count);
     }
-    *resume = sweep->walk.resume;
-    buf_free(&sweep->first);
-    buf_free(&sweep->last);
-    *ok = walk_close(&sweep->walk, cursor, error);
-    return finished && *ok;
-}
-
-/* Writes the deletes, unless a failed read has voided them. */
-static bool sweep_flush(struct replica *replica, bool ok, struct error *error)
-{
+    struct error error;
+    bool ok = walk_close(&sweep.walk, cursor, &error);
     if (!ok)
         batch_clear(&replica->batch);
-    return ok && (!replica->batch.records.len || replica_flush(replica, false, error));
-}
-
-bool clear_step(struct duty *duty, bool *ok, struct error *error)
-{
-    struct replica *replica = duty->replica;
-    struct sweep sweep = {{map_table_by_id(replica->map, duty->table->id)}, replica, duty, SLICE_RECORDS};
-    const struct extent *extent = &duty->incoming.extent;
-    bool finished = sweep_slice(&sweep, extent->ranges, extent->count, &duty->clear_resume, ok, error);
-    if (!(*ok = sweep_flush(replica, *ok, error)))
-        duty_break(duty, error, false);
-    return finished && *ok;
-}
-
-/* The marks that start with `prefix`. */
-struct purge {
-    struct buf prefix;
-    bool kept[2]; /* by side: the keys are known to have stayed or come here, so only the marks go */
-    struct buf mark;
-    struct buf resume;
-    uint64_t bytes;
-    int64_t retry_ms;
-};
-
-void purge_free(void *pointer)
-{
-    struct purge *purge = pointer;
-    buf_free(&purge->prefix);
-    buf_free(&purge->mark);
-    buf_free(&purge->resume);
-    g_free(purge);
-}
-
-static bool is_kept(const struct duty *duty, const struct holding *holding)
-{
-    const struct replica *replica = duty->replica;
-    return holding->sample.len &&
-           ownership_holds(replica->map, replica->identity.agent,
-                           map_table_by_id(replica->map, duty->table->id), buf_slice(&holding->sample));
-}
-
-void purge_add(struct replica *replica, const struct duty *duty)
-{
-    struct purge *purge = g_new0(struct purge, 1);
-    struct mark_key head = duty ? mark_key_of(duty, SIDE_OUT) : (struct mark_key){META_TABLE, 'm'};
-    buf_add(&purge->prefix, &head, duty ? offsetof(struct mark_key, side) : offsetof(struct mark_key, table));
-    /* A transfer is applied whole or not at all, so one key tells for all. */
-    for (size_t i = 0; duty && i < duty->outflows->len; i++)
-        purge->kept[SIDE_OUT] |= is_kept(duty, &((const struct outflow *)duty->outflows->pdata[i])->holding);
-    purge->kept[SIDE_IN] = duty && is_kept(duty, &duty->incoming);
-    g_queue_push_tail(&replica->purges, purge);
-}
-
-/* Works on the next mark; false when there is none. */
-static bool mark_step(struct replica *replica, struct purge *purge, size_t *budget, bool *ok,
-                      struct error *error)
-{
-    AUTO_BUF bound = {0};
-    buf_add(&bound, purge->prefix.data, purge->prefix.len);
-    buf_add_byte(&bound, 0xff);
-    struct record mark;
-    struct cursor *cursor = cursor_open(replica->storage, buf_slice(&bound));
-    bool found = cursor_seek(cursor, buf_slice(purge->mark.len ? &purge->mark : &purge->prefix), &mark);
-    if (found) {
-        struct mark_key head;
-        memcpy(&head, mark.key.data, sizeof head);
-        struct range range = {
-            slice_of(mark.key.data + sizeof head, mark.key.len - sizeof head - sizeof(uint64_t)), mark.value};
-        const struct table *table = map_table_by_id(replica->map, be32toh(head.table));
-        const struct transfer *transfer = table ? table_transfer(table, be32toh(head.transfer)) : NULL;
-        bool pending = transfer && transfer->attempt == be64toh(head.attempt);
-        struct sweep sweep = {{table}, replica, NULL, *budget};
-        bool finished = pending || !table || purge->kept[head.side == SIDE_IN] ||
-                        sweep_slice(&sweep, &range, 1, &purge->resume, ok, error);
-        *budget = sweep.budget - MIN(sweep.budget, 16);
-        purge->bytes += sweep.bytes;
-        if (finished && !pending)
-            record_put(&replica->batch.records, RECORD_DELETE, mark.key, (struct slice){0});
-        *ok = sweep_flush(replica, *ok, error);
-        if (*ok && finished && purge->bytes >= COMPACT_BYTES) {
-            compaction_start(replica, range);
-            purge->bytes = 0;
-        }
-        buf_set(&purge->mark, mark.key);
-        if (*ok && finished)
-            buf_add_byte(&purge->mark, 0);
-        if (finished || !*ok)
-            purge->resume.len = 0;
+    ok = ok && (!replica->batch.records.len || replica_flush(replica, false));
+    if (ok)
+        buf_set(&purge->resume, buf_slice(&sweep.walk.resume));
+    if (ok && compacts) {
+        compaction_start(replica, (struct range){buf_slice(&purge->deleted), ranges[next - 1].to});
+        purge->bytes = purge->deleted.len = 0;
     }
-    *ok = cursor_close(cursor, error) && *ok;
-    return found;
+    *finished = next == extent->count;
+    *budget = sweep.budget - MIN(sweep.budget, 16);
+    buf_free(&sweep.walk.resume);
+    buf_free(&sweep.first);
+    buf_free(&sweep.last);
+    return ok;
 }
 
-/* An id below the map's next one that the map no longer has is a table's tombstone. */
-static bool drops_purge(struct replica *replica, struct error *error)
+void purge_duty(struct duty *duty, uint16_t source, purge_done *done)
 {
-    AUTO_BUF from = {0};
-    AUTO_BUF to = {0};
-    layout_table(&to, replica->map->next_table);
-    layout_table(&from, 0);
-    struct cursor *cursor = cursor_open(replica->storage, buf_slice(&to));
-    bool ok = true;
-    for (struct record record; ok && cursor_seek(cursor, buf_slice(&from), &record);) {
-        uint32_t id = (uint32_t)(bound_number(record.key) >> 32);
-        from.len = to.len = 0;
-        layout_table(&to, id);
-        layout_table(&from, id + 1);
-        if (map_table_by_id(replica->map, id))
+    struct purge *purge = g_new(struct purge, 1);
+    *purge = (struct purge){.replica = duty->replica, .table = duty->table->id, .duty = duty_ref(duty), source, done};
+    (done ? g_queue_push_head : g_queue_push_tail)(&duty->replica->purges, purge);
+}
+
+void purge_table(struct replica *replica, uint32_t table)
+{
+    g_hash_table_add(replica->audits_due, GUINT_TO_POINTER(table));
+}
+
+static void audit_plan(struct task *task)
+{
+    struct purge *purge = (struct purge *)task;
+    const struct table *table = map_table_by_id(purge->map, purge->table);
+    extent_of_others(&purge->extent, table, purge->slot);
+    purge->spared = table->spans ? table->pins.count / 8 : 0;
+}
+
+static void audit_planned(struct task *task)
+{
+    struct purge *purge = (struct purge *)task;
+    shared_unref(g_steal_pointer(&purge->map));
+    g_queue_push_tail(&purge->replica->purges, purge);
+}
+
+static void audit_start(struct replica *replica)
+{
+    GHashTableIter iterator;
+    void *table;
+    for (g_hash_table_iter_init(&iterator, replica->audits_due);
+         !replica->auditing && g_hash_table_iter_next(&iterator, &table, NULL); g_hash_table_iter_remove(&iterator)) {
+        if (!map_table_by_id(replica->map, GPOINTER_TO_UINT(table)))
             continue;
-        record_put(&replica->batch.records, RECORD_DELETE_RANGE, buf_slice(&to), buf_slice(&from));
-        if ((ok = replica_flush(replica, true, error)))
-            compaction_start(replica, (struct range){buf_slice(&to), buf_slice(&from)});
+        struct purge *purge = g_new(struct purge, 1);
+        *purge = (struct purge){{audit_plan, audit_planned}, replica, shared_ref(replica->map),
+                                GPOINTER_TO_UINT(table), replica->slot, .source = NO_AGENT};
+        replica->auditing = true;
+        replica->host->work(replica->host, &purge->task);
     }
-    return cursor_close(cursor, error) && ok;
 }
 
-void reclaim_note(struct replica *replica, const struct table *table, struct slice stored)
+/* True when it has ended. */
+static bool purge_step(struct purge *purge, size_t *budget)
 {
-    AUTO_BUF key = {0};
-    layout_key(&key, table, stored);
-    if (key.failed || !key.data)
-        return;
-    if (!replica->reclaim_from.len || slice_compare(buf_slice(&key), buf_slice(&replica->reclaim_from)) < 0)
-        buf_set(&replica->reclaim_from, buf_slice(&key));
-    layout_key_end(&key);
-    if (slice_compare(buf_slice(&key), buf_slice(&replica->reclaim_to)) > 0)
-        buf_set(&replica->reclaim_to, buf_slice(&key));
+    struct replica *replica = purge->replica;
+    struct duty *duty = purge->duty;
+    const struct table *table = map_table_by_id(replica->map, purge->table);
+    const struct extent *extent = duty ? &duty->extent : &purge->extent;
+    bool finished = !table || !extent->count || (purge->done && duty->ended);
+    if (!finished && !purge_slice(purge, table, extent, budget, &finished)) {
+        purge->retry_ms = replica->now_ms + RETRY_MS;
+        return false;
+    }
+    if (finished && !duty) {
+        replica->auditing = false;
+        replica->audit_ms = replica->now_ms + (int64_t)(purge->spared / AUDIT_KEYS_PER_MS);
+    }
+    if (finished && purge->done && !duty->ended)
+        purge->done(duty, purge->source);
+    return finished;
 }
 
 void purge_tend(struct replica *replica)
 {
-    struct error error;
-    if (replica->reclaim_from.len && replica->now_ms >= replica->reclaim_ms) {
-        compaction_start(replica,
-                         (struct range){buf_slice(&replica->reclaim_from), buf_slice(&replica->reclaim_to)});
-        buf_free(&replica->reclaim_from);
-        buf_free(&replica->reclaim_to);
-        replica->reclaim_ms = replica->now_ms + RETRY_MS;
-    }
-    if (replica->drops_due)
-        replica->drops_due = !drops_purge(replica, &error);
-    for (size_t budget = SLICE_RECORDS; replica->purges.length;) {
-        struct purge *purge = g_queue_peek_head(&replica->purges);
-        if (!budget || replica->now_ms < purge->retry_ms) {
-            replica_wake_by(replica, MAX(purge->retry_ms, replica->now_ms));
-            return;
+    size_t budget = SLICE_RECORDS;
+    for (GList *node = replica->purges.head, *next; node && !replica->failed; node = next) {
+        struct purge *purge = node->data;
+        next = node->next;
+        if ((purge->duty && !purge->duty->planned) || replica->now_ms < purge->retry_ms)
+            continue;
+        if (budget && purge_step(purge, &budget)) {
+            purge_free(purge);
+            g_queue_delete_link(&replica->purges, node);
+        } else {
+            replica_wake_by(replica, MAX(replica->now_ms, purge->retry_ms));
         }
-        bool ok = true, found = mark_step(replica, purge, &budget, &ok, &error);
-        if (!ok)
-            purge->retry_ms = replica->now_ms + RETRY_MS;
-        else if (!found)
-            purge_free(g_queue_pop_head(&replica->purges));
     }
+    if (replica->now_ms >= replica->audit_ms)
+        audit_start(replica);
 }

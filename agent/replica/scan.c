@@ -1,22 +1,17 @@
 /* Reading a transfer's records on a worker, to send them or to digest them. */
-#include "agent/replica/state.h"
+#include "agent/replica/duty.h"
 
 struct scan {
     struct walk walk;
     const struct transfer *transfer;
-    struct leg leg;
-    struct buf *sample;
+    struct path path;
 };
 
-static bool is_on_leg(struct walk *walk, struct slice stored)
+static bool is_on_path(struct walk *walk, struct slice stored)
 {
     struct scan *scan = (struct scan *)walk;
     struct leg leg;
-    if (!transfer_moves(walk->table, scan->transfer, stored, &leg) || !leg_matches(scan->leg, leg))
-        return false;
-    if (scan->sample && !scan->sample->len)
-        buf_add(scan->sample, stored.data, stored.len);
-    return true;
+    return transfer_moves(walk->table, scan->transfer, stored, &leg) && path_matches(scan->path, leg);
 }
 
 /* A bound keeps the cursor out of the deleted records beyond. Only keys that are assigned can lie past it. */
@@ -24,7 +19,7 @@ struct cursor *scan_open(const struct duty *duty, const struct extent *extent)
 {
     AUTO_BUF end = {0};
     layout_table(&end, duty->table->id + 1);
-    bool grows = duty->table->def.scheme == SCHEME_DIRECTORY && duty->transfer->kind == TRANSFER_PARTITION;
+    bool grows = duty->table->def.scheme == SCHEME_DIRECTORY && duty->transfer->kind >= TRANSFER_MERGE;
     return cursor_open(duty->replica->storage,
                        grows || !extent->count ? buf_slice(&end) : extent->ranges[extent->count - 1].to);
 }
@@ -32,30 +27,28 @@ struct cursor *scan_open(const struct duty *duty, const struct extent *extent)
 struct chunk_scan {
     struct scan scan;
     struct chunk *chunk;
-    size_t end;
 };
 
 static bool chunk_add(struct walk *walk, const struct record *record)
 {
     struct chunk_scan *scan = (struct chunk_scan *)walk;
-    /* What was written since the copy began is in the tail. Copying it again could chase a writer for ever.
+    /* What was written since the copy began has gone as writes. Copying it again could chase a writer for ever.
      */
-    if (record_version(record) > scan->chunk->duty->first_clock)
+    if (record_version(record) > scan->chunk->last_version)
         return true;
-    record_put(scan->chunk->records, RECORD_PUT, record->key, record->value);
+    record_put(&scan->chunk->records, RECORD_PUT, record->key, record->value);
     scan->chunk->rows += record_is_row(record);
-    return scan->chunk->records->len < scan->end;
+    return scan->chunk->records.len < scan->chunk->bytes_max;
 }
 
 void chunk_read(struct chunk *chunk)
 {
     const struct table *table = map_table_by_id(chunk->map, chunk->duty->table->id);
     struct chunk_scan scan = {
-        {{table, is_on_leg, chunk_add, *chunk->resume}, chunk->duty->transfer, chunk->leg, &chunk->sample},
-        chunk,
-        chunk->records->len + chunk->bytes_max};
+        {{table, is_on_path, chunk_add, *chunk->resume}, chunk->duty->transfer, chunk->path},
+        chunk};
     chunk->last = walk_ranges(&scan.scan.walk, chunk->cursor, chunk->extent->ranges, chunk->extent->count);
-    chunk->ok = walk_close(&scan.scan.walk, chunk->cursor, &chunk->error);
+    chunk->ok = walk_close(&scan.scan.walk, chunk->cursor, &chunk->error) && (!chunk->records.failed || error_no_memory(&chunk->error));
     *chunk->resume = scan.scan.walk.resume;
 }
 
@@ -70,11 +63,6 @@ struct digest_scan {
     struct digest digest;
     struct error error;
 };
-
-static struct digest_scan *digest_scan_of(struct task *task)
-{
-    return (struct digest_scan *)((char *)task - offsetof(struct digest_scan, task));
-}
 
 static bool digest_add(struct walk *walk, const struct record *record)
 {
@@ -93,9 +81,9 @@ static bool digest_add(struct walk *walk, const struct record *record)
 /* The extent is found afresh, from the map as it is now, so that a key which the copy overlooked shows up. */
 static void digest_run(struct task *task)
 {
-    struct digest_scan *scan = digest_scan_of(task);
+    struct digest_scan *scan = OWNER_OF(task, struct digest_scan, task);
     struct extent extent;
-    extent_build(&extent, scan->scan.walk.table, scan->scan.transfer, scan->scan.leg);
+    extent_build(&extent, scan->scan.walk.table, scan->scan.transfer, scan->scan.path);
     walk_ranges(&scan->scan.walk, scan->cursor, extent.ranges, extent.count);
     scan->digest.known = walk_close(&scan->scan.walk, scan->cursor, &scan->error);
     extent_clear(&extent);
@@ -103,20 +91,20 @@ static void digest_run(struct task *task)
 
 static void digest_finish(struct task *task)
 {
-    g_autofree struct digest_scan *scan = digest_scan_of(task);
+    g_autofree struct digest_scan *scan = OWNER_OF(task, struct digest_scan, task);
     if (!scan->duty->ended)
-        scan->done(scan->duty, scan->scan.leg, scan->digest, scan->digest.known ? NULL : &scan->error);
+        scan->done(scan->duty, scan->scan.path, scan->digest, scan->digest.known ? NULL : &scan->error);
     shared_unref(scan->map);
     duty_unref(scan->duty);
 }
 
-void digest_start(struct duty *duty, struct leg leg, const struct extent *extent, int64_t cutoff_wall_ms,
+void digest_start(struct duty *duty, struct path path, const struct extent *extent, int64_t cutoff_wall_ms,
                   digest_done *done)
 {
     struct replica *replica = duty->replica;
     struct digest_scan *scan = g_new(struct digest_scan, 1);
     *scan = (struct digest_scan){
-        {{map_table_by_id(replica->map, duty->table->id), is_on_leg, digest_add}, duty->transfer, leg},
+        {{map_table_by_id(replica->map, duty->table->id), is_on_path, digest_add}, duty->transfer, path},
         {digest_run, digest_finish},
         duty_ref(duty),
         shared_ref(replica->map),

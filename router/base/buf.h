@@ -33,6 +33,11 @@ static inline bool slice_equal(struct slice a, struct slice b)
     return a.len == b.len && slice_compare(a, b) == 0;
 }
 
+static inline bool slice_starts(struct slice whole, struct slice prefix)
+{
+    return whole.len >= prefix.len && slice_equal(slice_of(whole.data, prefix.len), prefix);
+}
+
 /* Writes up to 20 digits that stop at `end`, and returns the first. printf is too slow for lookups. */
 static inline uint8_t *decimal_before(uint8_t *end, uint64_t number)
 {

@@ -1,6 +1,6 @@
 #include "agent/store/builtin/extent.h"
 
-#define COVER_MAX 256
+
 /* A seek costs about as much as this many steps. */
 #define STEPS_PER_SEEK 8
 
@@ -36,31 +36,29 @@ static struct slice bound_keep(struct builder *builder, struct slice bound, bool
     return scratch_keep(builder);
 }
 
-bool leg_matches(struct leg wanted, struct leg leg)
+static void range_add(struct builder *builder, struct slice from, struct slice to)
 {
-    return leg.target == wanted.target && leg.source != leg.target &&
-           (wanted.source == NO_AGENT || leg.source == wanted.source);
+    struct range range = {bound_keep(builder, from, false), bound_keep(builder, to, true)};
+    g_array_append_val(builder->ranges, range);
 }
 
-static void spans_add(struct builder *builder, const struct transfer *transfer, struct leg wanted)
+static void spans_add(struct builder *builder, const struct transfer *transfer, struct path path)
 {
     const struct table *table = builder->table;
     const struct partition *subject = table_partition(table, transfer->partition);
     for (uint32_t i = 0; subject && table->spans && i < table->spans->count; i++) {
         struct slice from = table->spans->at[i].from, to = spans_end(table->spans, i);
         const struct partition *holder = table_partition(table, table->spans->at[i].partition);
-        if (transfer->kind == TRANSFER_PARTITION
-                ? holder != subject
-                : !span_overlaps(table->spans, i, transfer->from, transfer->to) ||
-                      !leg_matches(wanted, (struct leg){holder->leader, subject->leader}))
-            continue;
+        if (transfer->kind >= TRANSFER_MERGE ? holder != subject
+                : holder == subject || !span_overlaps(table->spans, i, transfer->from, transfer->to) ||
+                      !path_matches(path, (struct leg){holder, subject, NO_AGENT}))
+continue;
         if (slice_compare(from, transfer->from) < 0)
             from = transfer->from;
         if (transfer->to.len && (!to.len || slice_compare(transfer->to, to) < 0))
             to = transfer->to;
-        struct range range = {bound_keep(builder, from, false), bound_keep(builder, to, true)};
-        g_array_append_val(builder->ranges, range);
-    }
+range_add(builder, from, to);
+}
 }
 
 static int range_compare(const void *a, const void *b)
@@ -68,26 +66,18 @@ static int range_compare(const void *a, const void *b)
     return slice_compare(((const struct range *)a)->from, ((const struct range *)b)->from);
 }
 
-void extent_build(struct extent *extent, const struct table *table, const struct transfer *transfer,
-                  struct leg leg)
+static struct builder builder_new(const struct table *table)
 {
-    struct builder builder = {table, g_array_new(FALSE, FALSE, sizeof(struct range)),
-                              g_string_chunk_new(4096)};
-    if (transfer->kind != TRANSFER_KEYS)
-        spans_add(&builder, transfer, leg);
-    const struct partition *subject =
-        transfer->kind == TRANSFER_PARTITION ? table_partition(table, transfer->partition) : NULL;
-    struct pin_cursor cursor = {subject && subject->pin_count ? &table->pins : &transfer->keys};
-    struct leg found;
-    for (struct pin pin; pins_next(&cursor, &pin);)
-        if (subject ? pin.partition == subject->id
-                    : transfer_moves(table, transfer, pin.key, &found) && leg_matches(leg, found))
-            key_add(&builder, pin.key);
-    buf_free(&builder.scratch);
+    return (struct builder){table, g_array_new(FALSE, FALSE, sizeof(struct range)), g_string_chunk_new(4096)};
+}
 
-    g_array_sort(builder.ranges, range_compare);
-    size_t count = builder.ranges->len;
-    *extent = (struct extent){(struct range *)g_array_free(builder.ranges, FALSE), 0, builder.bytes};
+static void builder_finish(struct builder *builder, struct extent *extent)
+{
+    buf_free(&builder->scratch);
+
+    g_array_sort(builder->ranges, range_compare);
+    size_t count = builder->ranges->len;
+    *extent = (struct extent){(struct range *)g_array_free(builder->ranges, FALSE), 0, builder->bytes};
     for (size_t i = 0; i < count; i++) {
         struct range *last = extent->count ? &extent->ranges[extent->count - 1] : NULL;
         if (!last || slice_compare(last->to, extent->ranges[i].from) < 0)
@@ -95,6 +85,40 @@ void extent_build(struct extent *extent, const struct table *table, const struct
         else if (slice_compare(last->to, extent->ranges[i].to) < 0)
             last->to = extent->ranges[i].to;
     }
+}
+
+void extent_build(struct extent *extent, const struct table *table, const struct transfer *transfer, struct path path)
+{
+    struct builder builder = builder_new(table);
+    if (transfer->kind != TRANSFER_KEYS)
+        spans_add(&builder, transfer, path);
+    const struct partition *subject = transfer->kind >= TRANSFER_MERGE ? table_partition(table, transfer->partition) : NULL;
+    struct pin_cursor cursor = {subject && subject->pin_count ? &table->pins : &transfer->keys};
+    struct leg leg;
+    for (struct pin pin; pins_next(&cursor, &pin);)
+        if (subject ? pin.partition == subject->id : transfer_moves(table, transfer, pin.key, &leg) && path_matches(path, leg))
+            key_add(&builder, pin.key);
+    builder_finish(&builder, extent);
+}
+
+static bool is_held(const struct table *table, uint32_t partition, uint16_t slot)
+{
+    return partition_standing(table_partition(table, partition), slot) != COPY_NONE;
+}
+
+void extent_of_others(struct extent *extent, const struct table *table, uint16_t slot)
+{
+    struct builder builder = builder_new(table);
+    if (!table->spans)
+        range_add(&builder, (struct slice){0}, (struct slice){0});
+    for (uint32_t i = 0; table->spans && i < table->spans->count; i++)
+        if (!is_held(table, table->spans->at[i].partition, slot))
+            range_add(&builder, table->spans->at[i].from, spans_end(table->spans, i));
+    struct pin_cursor cursor = {&table->pins};
+    for (struct pin pin; table->spans && pins_next(&cursor, &pin);)
+        if (!is_held(table, pin.partition, slot) && is_held(table, table_scheme_partition(table, pin.key), slot))
+            key_add(&builder, pin.key);
+    builder_finish(&builder, extent);
 }
 
 void extent_clear(struct extent *extent)
@@ -115,24 +139,6 @@ size_t range_find(const struct range *ranges, size_t count, struct slice key)
             high = middle;
     }
     return low;
-}
-
-bool extent_holds(const struct extent *extent, struct slice record)
-{
-    size_t index = range_find(extent->ranges, extent->count, record);
-    return index < extent->count && slice_compare(extent->ranges[index].from, record) <= 0;
-}
-
-size_t extent_cover_count(const struct extent *extent)
-{
-    return MIN(extent->count, COVER_MAX);
-}
-
-struct range extent_cover(const struct extent *extent, size_t index)
-{
-    size_t covers = extent_cover_count(extent);
-    return (struct range){extent->ranges[index * extent->count / covers].from,
-                          extent->ranges[(index + 1) * extent->count / covers - 1].to};
 }
 
 /* Moves on to the first record at or after `target`. */

@@ -19,19 +19,25 @@ struct extent {
     GStringChunk *bytes;
 };
 
-/* For the keys that go to leg.target from leg.source, or from any agent if that is NO_AGENT. */
-void extent_build(struct extent *extent, const struct table *table, const struct transfer *transfer,
-                  struct leg leg);
+/* The keys of a transfer that one agent leads and another receives. Either may be NO_AGENT, for any. */
+struct path {
+    uint16_t source;
+    uint16_t target;
+};
+
+static inline bool path_matches(struct path path, struct leg leg)
+{
+    return (path.source == NO_AGENT || leg.from->leader == path.source) &&
+           (path.target == NO_AGENT || leg_feeds(leg, path.target));
+}
+
+void extent_build(struct extent *extent, const struct table *table, const struct transfer *transfer, struct path path);
+/* For the keys of which an agent has no copy. */
+void extent_of_others(struct extent *extent, const struct table *table, uint16_t slot);
 void extent_clear(struct extent *extent);
 
 /* The first range that ends after the key. */
 size_t range_find(const struct range *ranges, size_t count, struct slice key);
-bool leg_matches(struct leg wanted, struct leg leg);
-bool extent_holds(const struct extent *extent, struct slice record);
-
-/* At most some hundreds of ranges that cover the extent: range `index`, while that is below the count. */
-size_t extent_cover_count(const struct extent *extent);
-struct range extent_cover(const struct extent *extent, size_t index);
 
 struct walk {
     const struct table *table;

@@ -6,9 +6,7 @@
 #include "agent/store/builtin/layout.h"
 #include "common/registration/registration.h"
 
-#define IDENTITY_KEY                                                                                         \
-    slice_text("\xff\xff\xff\xff"                                                                            \
-               "a")
+#define IDENTITY_KEY META_KEY(META_IDENTITY)
 
 void identity_put(struct buf *batch, const struct identity *identity)
 {
@@ -21,6 +19,10 @@ void identity_put(struct buf *batch, const struct identity *identity)
     wire_put_word(&value, identity->floor.hash);
     wire_put_number(&value, identity->proven);
     wire_put_number(&value, identity->clock);
+wire_put_word(&value, identity->former_disk);
+wire_put_number(&value, identity->run);
+wire_put_number(&value, identity->sequence);
+wire_put_number(&value, identity->asked);
     record_put(batch, RECORD_PUT, IDENTITY_KEY, buf_slice(&value));
     batch->failed |= value.failed;
 }
@@ -42,6 +44,10 @@ static bool identity_read(struct slice value, struct identity *out, struct error
     out->floor.hash = wire_word(&in);
     out->proven = wire_number(&in, VERSION_MAX);
     out->clock = wire_number(&in, INT64_MAX);
+out->former_disk = wire_word(&in);
+out->run = wire_number(&in, INT64_MAX);
+out->sequence = wire_number(&in, INT64_MAX);
+out->asked = wire_number(&in, VERSION_MAX);
     return !in.failed || error_set(error, ERR_CORRUPT, "its identity is malformed");
 }
 
@@ -71,16 +77,28 @@ bool identity_admits(const struct identity *identity, const struct map *map, str
                         identity->agent);
 }
 
+bool identity_is_outdated(const struct identity *identity, const struct map *map)
+{
+    uint16_t slot = map_agent_slot(map, slice_text(identity->agent));
+    return slot != NO_AGENT && map_agent(map, slot)->disk == identity->disk && map->agents->at[slot].floor > identity->proven;
+}
+
+void identity_renew(struct identity *identity, int64_t wall_ms)
+{
+    identity->former_disk = identity->disk;
+    identity->disk = XXH3_64bits_withSeed(&wall_ms, sizeof wall_ms, identity->disk) | 1;
+}
+
 bool identity_is_sound(const struct identity *identity, const struct map *map, struct error *error)
 {
     uint16_t slot = map_agent_slot(map, slice_text(identity->agent));
     if (slot == NO_AGENT)
         return error_set(error, ERR_BEHIND, "agent %s is not in the map yet", identity->agent);
-    bool other = map_agent(map, slot)->disk != identity->disk;
-    return (!other && map->agents->at[slot].floor <= identity->proven) ||
+    uint64_t known = map_agent(map, slot)->disk;
+ return known == identity->disk ||
            error_set(
                error, ERR_UNAVAILABLE,
                "agent %s has %s data folder than the one that holds its rows; bring that back, or give the "
                "rows up with: partdir reset %s",
-               identity->agent, other ? "another" : "an older", identity->agent);
+               identity->agent, known == identity->former_disk ? "an older" : "another", identity->agent);
 }

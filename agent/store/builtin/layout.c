@@ -11,6 +11,18 @@ static size_t position_size(const struct table *table)
     return table->def.scheme == SCHEME_HASH || table->def.scheme == SCHEME_MODULO ? 8 : 0;
 }
 
+void layout_meta(struct buf *out, enum meta kind)
+{
+    buf_add(out, META_KEY(kind).data, META_KEY_LEN);
+}
+
+void layout_arrears(struct buf *out, uint16_t slot)
+{
+    layout_meta(out, META_ARREARS);
+    slot = htobe16(slot);
+    buf_add(out, &slot, sizeof slot);
+}
+
 void layout_table(struct buf *out, uint32_t table)
 {
     table = htobe32(table);

@@ -3,7 +3,10 @@
  *     table id, position, key, 'r', row name     'r', version, value
  *     table id, position, key, 'i', request id   'i', expiry, fingerprint, the request's result
  *     ff ff ff ff, 'a'                           who this folder belongs to; see identity.h
- *     ff ff ff ff, 'm', transfer, start          end: a range that may hold rows of other agents
+ *     ff ff ff ff, 'd', a record's key           nothing: the record is in doubt
+ *     ff ff ff ff, 'j', id                       the keys of records that not every copy is known to have
+ *     ff ff ff ff, 'o', agent, run, id           the keys of records that the agent has missed
+ *     ff ff ff ff, 'w'                           how far other agents' disks have been seen to come
  *
  * Ids and positions are big-endian, and only hash and modulo tables have a position. A key has each 00 as
  * 00 ff and ends with 00 01, which keeps its order. No partition id appears, so a split or merge rewrites
@@ -14,14 +17,38 @@
 #include "router/map/table.h"
 
 #define DATA_FORMAT 1
-#define META_TABLE UINT32_MAX
+
 #define KIND_ROW 'r'
 #define KIND_RECEIPT 'i'
+
+enum meta { META_IDENTITY = 'a', META_DOUBT = 'd', META_ENTRY = 'j', META_ARREARS = 'o', META_WITNESS = 'w' };
+#define META_KEY_LEN 5
+#define META_KEY(kind) slice_of((const uint8_t[]){0xff, 0xff, 0xff, 0xff, kind}, META_KEY_LEN)
+
+static inline enum meta layout_meta_kind(struct slice key)
+{
+    return key.data[META_KEY_LEN - 1];
+}
+
+static inline struct slice layout_meta_name(struct slice key)
+{
+    return slice_of(key.data + META_KEY_LEN, key.len - META_KEY_LEN);
+}
+
+static inline uint32_t layout_table_of(struct slice key)
+{
+    uint32_t id = UINT32_MAX;
+    if (key.len >= sizeof id)
+        memcpy(&id, key.data, sizeof id);
+    return be32toh(id);
+}
 
 /* How long a request id is remembered, at least. */
 #define RECEIPT_MS (10 * 60 * 1000)
 
 /* These append. */
+void layout_meta(struct buf *out, enum meta kind);
+void layout_arrears(struct buf *out, uint16_t slot);
 void layout_table(struct buf *out, uint32_t table);
 void layout_key(struct buf *out, const struct table *table, struct slice stored);
 /* Where a span's bound falls; an empty `bound` is the table's start, or with `is_end` its end. */

@@ -1,7 +1,7 @@
 /* The two streams of changes: server-sent events for any client, and frames for libpartdir. */
+#include "common/feed/feed.h"
 #include "directory/api/handlers.h"
 #include "router/base/clock.h"
-#include "router/codec/snapshot.h"
 
 struct subscriber {
     struct api *api;
@@ -27,24 +27,12 @@ static GBytes *beat_new(const struct subscriber *subscriber, struct mark mark)
     return buf_to_bytes(&out);
 }
 
-static bool snapshot_next(struct subscriber *subscriber, GBytes **piece)
-{
-    AUTO_BUF out = {0};
-    if (subscriber->snapshot.map && snapshot_write(&subscriber->snapshot, &out)) {
-        *piece = buf_to_bytes(&out);
-        return true;
-    }
-    shared_unref(subscriber->snapshot.map);
-    subscriber->snapshot = (struct snapshot_writer){0};
-    return false;
-}
-
 static enum stream_step subscriber_next(void *state, struct stream *stream, GBytes **piece)
 {
     struct subscriber *subscriber = state;
     struct hub *hub = &subscriber->api->hub;
     subscriber->stream = stream;
-    if ((*piece = g_steal_pointer(&subscriber->queued)) || snapshot_next(subscriber, piece))
+    if ((*piece = g_steal_pointer(&subscriber->queued)) || feed_snapshot_next(&subscriber->snapshot, piece))
         return STREAM_PIECE;
 
     g_autoptr(GMutexLocker) held = g_mutex_locker_new(&hub->lock);
@@ -90,9 +78,8 @@ static void subscriber_release(void *state)
 static bool subscribe(struct request *request, bool frames, uint64_t since)
 {
     static const struct stream_source as_events = {"text/event-stream", subscriber_next, subscriber_release};
-    static const struct stream_source as_frames = {"application/octet-stream", subscriber_next,
-                                                   subscriber_release};
-    bool has_map = since != UINT64_MAX;
+    static const struct stream_source as_frames = {FEED_TYPE, subscriber_next, subscriber_release};
+    bool has_map = since != FEED_NO_MAP;
     struct subscriber subscriber = {api_of(request), NULL, frames, has_map, has_map ? since : 0, UINT64_MAX};
     return request_stream(request, frames ? &as_frames : &as_events,
                           g_memdup2(&subscriber, sizeof subscriber));
@@ -114,12 +101,6 @@ bool watch_get(struct request *request, struct error *error)
 
 bool feed_get(struct request *request, struct error *error)
 {
-    uint64_t format = 0, since = UINT64_MAX;
-    if (!request_query_number(request, "format", UINT32_MAX, &format, error) ||
-        !request_query_number(request, "since", VERSION_MAX, &since, error))
-        return false;
-    if (format != MAP_FORMAT)
-        return error_set(error, ERR_UNSUPPORTED,
-                         "this directory serves feed format %d; /v1/watch is the JSON stream", MAP_FORMAT);
-    return subscribe(request, true, since);
+    uint64_t since;
+    return feed_query_read(request, &since, error) && subscribe(request, true, since);
 }

@@ -87,6 +87,16 @@ void router_directory(struct partdir_router *router, size_t after, struct buf *u
     pthread_mutex_unlock(&router->lock);
 }
 
+void router_consult(struct partdir_router *router, const char *url)
+{
+    pthread_mutex_lock(&router->lock);
+    buf_free(&router->peer);
+    buf_add_text(&router->peer, url);
+    if (!router->stopping)
+        curl_multi_wakeup(router->multi);
+    pthread_mutex_unlock(&router->lock);
+}
+
 static bool configure(struct partdir_router *router, const char *directories,
                       const struct partdir_options *options, struct error *error)
 {
@@ -182,6 +192,7 @@ void partdir_close(struct partdir_router *router)
     tdestroy(router->handles, free);
     roster_free(router->roster);
     url_list_free(&router->directories);
+    buf_free(&router->peer);
     journal_close(&router->journal);
     free(router->token);
     free(router->cache_file);

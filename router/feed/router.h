@@ -10,7 +10,8 @@
 
 #define STALE_AFTER_MS 3000
 #define IDLE_HANDLES 256
-#define FEED_SOCKETS 4 /* curl may try two address families at once */
+#define FEED_SOCKETS 4 /* to a directory and a peer; curl may try two address families at once */
+#define PEER_MAP_PATH "/v1/internal/map"
 
 struct partdir_table {
     struct partdir_router *router;
@@ -57,6 +58,7 @@ struct partdir_router {
     pthread_cond_t changed;
     pthread_cond_t keeper_wake;
     struct url_list directories;
+    struct buf peer;          /* the URL that router_consult() was given, until the feed takes it */
     CURL *idle[IDLE_HANDLES]; /* for row calls */
     size_t idle_count;
     void *handles;        /* a tsearch() tree of struct partdir_table */
@@ -79,6 +81,10 @@ struct partdir_router *router_start(const char *directories, const struct partdi
 bool router_redirect(struct partdir_router *router, const char *directories, struct error *error);
 /* Appends the URL of the directory this many after the feed's; nothing if none is known. */
 void router_directory(struct partdir_router *router, size_t after, struct buf *url);
+/* Has the feed fetch a newer map from the agent at "http://HOST:PORT", beside following its directory. That
+ * does not make the router fresh. Any thread may call, and it does not block. The call is ignored while a map
+ * is already arriving, so repeat it for as long as the peer is ahead. */
+void router_consult(struct partdir_router *router, const char *url);
 /* partdir_watch(), also for a router that has no map yet. */
 enum partdir_status router_watch(struct partdir_router *router, unsigned kinds, const char *agent,
                                  partdir_callback *callback, void *context);

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "common/registration/registration.h"
+#include "tests/support/ports.h"
 #include "tests/support/tables.h"
 #include "tests/support/znodes.h"
 
@@ -142,14 +143,13 @@ static enum MHD_Result server_answer(void *context G_GNUC_UNUSED, struct MHD_Con
     return result;
 }
 
-static uint16_t server_start(uint16_t port)
+static void server_start(uint16_t port)
 {
     struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
     server_status = 200;
     server = MHD_start_daemon(MHD_USE_INTERNAL_POLLING_THREAD, port, NULL, NULL, server_answer, NULL,
                               MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_END);
     REQUIRE(server);
-    return MHD_get_daemon_info(server, MHD_DAEMON_INFO_BIND_PORT)->port;
 }
 
 static void server_stop(void *unused G_GNUC_UNUSED)
@@ -161,7 +161,8 @@ static void test_health_checks_fail_and_recover(void **state)
 {
     struct scene *scene = scene_fill(scene_empty(state), 0, SHORT_GRACE, "");
     scene_defer(scene, server_stop, NULL);
-    uint16_t port = server_start(0);
+    uint16_t port = port_reserve();
+    server_start(port);
     struct instance *http =
         cluster_agent(scene->cluster, "http", textf("--health http://127.0.0.1:%u/up", port));
     struct instance *tcp = cluster_agent(scene->cluster, "tcp", textf("--health tcp://127.0.0.1:%u", port));

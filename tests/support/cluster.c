@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
+#include "tests/support/ports.h"
+
 struct cluster *cluster_new(struct ensemble *ensemble)
 {
     static unsigned made;
@@ -76,10 +78,7 @@ void instance_spawn(struct instance *instance)
 
 struct instance *cluster_launch(struct cluster *cluster, const char *id, const char *flags)
 {
-    uint16_t port;
-    struct error error;
-    if (!ports_pick(&port, 1, &error))
-        check_fail("%s", error.message);
+    uint16_t port = port_reserve();
     struct instance *instance = g_new(struct instance, 1);
     *instance =
         (struct instance){.cluster = cluster,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "tests/support/files.h"
+#include "tests/support/ports.h"
 
 bool peer_prepare(struct peer *peer, const char *program)
 {
@@ -13,9 +14,8 @@ bool peer_prepare(struct peer *peer, const char *program)
         return false;
     peer->folder = scratch_make();
     peer->log = textf("%s/log", peer->folder);
-    struct error error;
-    if (!ports_pick(peer->ports, PEER_PORTS, &error))
-        check_fail("%s", error.message);
+    for (size_t i = 0; i < PEER_PORTS; i++)
+        peer->ports[i] = port_reserve();
     return true;
 }
 

@@ -18,7 +18,8 @@ static const struct scale full = {.repeats = 5,
                                   .changes = 15,
                                   .partitions = 100000,
                                   .moved_rows = 1000000,
-                                  .written_rows = 100000};
+                                  .written_rows = 100000,
+                                  .copied_partitions = 10000};
 static const struct scale quick = {.repeats = 3,
                                    .seconds = 0.3,
                                    .few_pins = 50000,
@@ -28,14 +29,16 @@ static const struct scale quick = {.repeats = 3,
                                    .changes = 5,
                                    .partitions = 10000,
                                    .moved_rows = 100000,
-                                   .written_rows = 10000};
+                                   .written_rows = 10000,
+                                   .copied_partitions = 1000};
 
 /* Rows that come from the same processes are measured together. */
 static const struct {
     const char *rows;
     void (*measure)(const struct scale *scale);
-} parts[] = {{"1", measure_routes},  {"2", measure_pins},   {"3,8", measure_starts}, {"4,5", measure_lookups},
-             {"6", measure_changes}, {"7", measure_writes}, {"9", measure_moves},    {"10", measure_stores}};
+} parts[] = {{"1", measure_routes},    {"2", measure_pins},    {"3,8", measure_starts},
+             {"4,5", measure_lookups}, {"6", measure_changes}, {"7", measure_writes},
+             {"9", measure_moves},     {"10", measure_stores}, {"11", measure_failovers}};
 
 /* Gives a bit for each part that has one of the rows, or 0 if a row is unknown. */
 static unsigned parts_choose(const char *rows)
@@ -75,7 +78,7 @@ int main(int argc, char **argv)
     g_autofree char *rows = NULL;
     gboolean shrink = false;
     const GOptionEntry flags[] = {
-        {"rows", 0, 0, G_OPTION_ARG_STRING, &rows, "Measure only these rows, from 1 to 10", "N[,N]"},
+        {"rows", 0, 0, G_OPTION_ARG_STRING, &rows, "Measure only these rows, from 1 to 11", "N[,N]"},
         {"quick", 0, 0, G_OPTION_ARG_NONE, &shrink, "Use small sizes, to check the benchmark itself"},
         {0}};
     g_autoptr(GOptionContext) options = g_option_context_new(NULL);

@@ -15,6 +15,12 @@ struct crew {
     atomic_size_t calls;
 };
 
+struct lone_write {
+    struct crew crew; /* whose time is up, so that it makes one call */
+    GThread *thread;
+    double answered;
+};
+
 static bool row_call(const struct crew *crew, size_t number, const struct partdir_call *call)
 {
     struct sample_key key = sample_key(number);
@@ -37,10 +43,18 @@ static void *caller_run(void *argument)
     char problem[PARTDIR_MESSAGE_MAX] = "a wrong value";
     struct partdir_call call = PARTDIR_CALL_INIT;
     call.error = problem;
-    while (seconds_now() < crew->end)
+    do
         if (!row_call(crew, (crew->first + crew->calls++) % crew->rows, &call))
             return (void *)textf("libpartdir: %s", problem);
+    while (seconds_now() < crew->end);
     return NULL;
+}
+
+static void caller_join(GThread *thread)
+{
+    const char *problem = g_thread_join(thread);
+    if (problem)
+        check_fail("%s", problem);
 }
 
 double callers_run(const struct partdir_table *table, bool writes, size_t rows, double seconds)
@@ -50,10 +64,31 @@ double callers_run(const struct partdir_table *table, bool writes, size_t rows, 
     GThread *threads[CALLERS];
     for (size_t i = 0; i < CALLERS; i++)
         threads[i] = g_thread_new(NULL, caller_run, &crew);
-    for (size_t i = 0; i < CALLERS; i++) {
-        const char *problem = g_thread_join(threads[i]);
-        if (problem)
-            check_fail("%s", problem);
-    }
+    for (size_t i = 0; i < CALLERS; i++)
+        caller_join(threads[i]);
     return (double)crew.calls / (seconds_now() - start);
+}
+
+static void *lone_write_run(void *argument)
+{
+    struct lone_write *write = argument;
+    void *problem = caller_run(&write->crew);
+    write->answered = seconds_now();
+    return problem;
+}
+
+struct lone_write *lone_write_start(const struct partdir_table *table, size_t row)
+{
+    struct lone_write *write = g_new(struct lone_write, 1);
+    *write = (struct lone_write){{table, true, row + 1, row}};
+    write->thread = g_thread_new(NULL, lone_write_run, write);
+    return write;
+}
+
+double lone_write_finish(struct lone_write *write)
+{
+    caller_join(write->thread);
+    double answered = write->answered;
+    g_free(write);
+    return answered;
 }

@@ -1,29 +1,52 @@
 #include "tests/bench/harness/depot.h"
 
 #include "tests/bench/harness/load.h"
-#include "tests/bench/harness/machine.h"
 
 #define FILL_BATCH_ROWS 1000
 #define FILL_CLIENTS 4
 
-struct site depot_start(size_t rows, const struct site *host)
+/* A directory's reply can come before the agent has the map. */
+static void table_await(const struct instance *agent)
 {
-    struct site site = site_launch(DEPOT_AGENTS, host, true);
+    rest_await(agent->api, "/v1/tables/" SITE_TABLE "/rows?key=any", "{'rows':[]}");
+}
+
+struct site depot_start(size_t rows, unsigned copies, const struct site *host)
+{
+    struct site site = site_launch(MAX(copies, 2), host, true);
     const struct instance *owner = site_agent(&site, 0);
     struct rest *api = site.directory->api;
-    rest_ok(api, "PUT /v1/tables/" SITE_TABLE " {'scheme':'hash','partitions':1,'replicas':1}");
+    rest_ok(api, "PUT /v1/tables/" SITE_TABLE " {'scheme':'hash','partitions':1,'replicas':%u}", copies);
     rest_ok(api, "POST /v1/tables/" SITE_TABLE "/partitions/0/move {'agent':'%s'}", owner->id);
-    /* The reply can come before the agent has the map. */
-    rest_await(owner->api, "/v1/tables/" SITE_TABLE "/rows?key=any", "{'rows':[]}");
+    table_await(owner);
     g_autoptr(GArray) batches = depot_batches(rows, FILL_BATCH_ROWS, false);
     load_once(owner->port, FILL_CLIENTS, batches);
     return site;
 }
 
+struct site depot_spread(unsigned partitions, const struct site *host)
+{
+    struct site site = site_launch(DEPOT_COPIES, host, true);
+    REQUIRE_SHAPE(rest_ok(site.directory->api,
+                          "PUT /v1/tables/" SITE_TABLE " {'scheme':'hash','partitions':%u}", partitions),
+                  "{'replicas':%d}", DEPOT_COPIES);
+    for (unsigned i = 0; i < DEPOT_COPIES; i++)
+        table_await(site_agent(&site, i));
+    return site;
+}
+
+struct herd depot_herd(const struct site *site)
+{
+    struct herd herd = {&http_rows};
+    for (unsigned i = 0; i + 1 < site->cluster->instances->len; i++)
+        herd_add(&herd, site_agent(site, i)->port, &site_agent(site, i)->process);
+    return herd;
+}
+
 void depot_settle(const struct site *site)
 {
-    for (unsigned i = 0; i < DEPOT_AGENTS; i++)
-        disk_settle(site_agent(site, i)->process.pid, site->cluster->folder);
+    struct herd herd = depot_herd(site);
+    herd_settle(&herd, site->cluster->folder);
 }
 
 GArray *depot_batches(size_t rows, size_t batch_rows, bool one_key)

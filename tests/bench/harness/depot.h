@@ -1,13 +1,19 @@
-/* A site that stores rows: two agents, and SITE_TABLE as one partition with one copy. */
+/* A site that stores rows in SITE_TABLE. */
 #pragma once
 
-#include "tests/bench/harness/dialect.h"
+#include "tests/bench/harness/herd.h"
 #include "tests/bench/harness/site.h"
 
-#define DEPOT_AGENTS 2
+/* A table's default. */
+#define DEPOT_COPIES 3
 
-/* The first agent has the partition, with this many sample rows. `host` is as for site_start(). */
-struct site depot_start(size_t rows, const struct site *host);
+/* One partition with this many sample rows, led by the first of at least two agents. `host` is as for
+ * site_start(). */
+struct site depot_start(size_t rows, unsigned copies, const struct site *host);
+/* An empty table at its defaults, on DEPOT_COPIES agents. */
+struct site depot_spread(unsigned partitions, const struct site *host);
+/* The agents, in order. */
+struct herd depot_herd(const struct site *site);
 /* Waits until the agents have ended their flushes and compactions too. */
 void depot_settle(const struct site *site);
 

@@ -10,18 +10,25 @@
 
 struct load {
     int epoll;
+    size_t servers; /* connection N goes to server N % servers */
     unsigned count;
     struct connection connections[];
 };
 
+struct load *load_open_all(const uint16_t *ports, size_t servers, unsigned connections)
+{
+    struct load *load = g_malloc0(sizeof *load + servers * connections * sizeof *load->connections);
+    load->epoll = epoll_create1(EPOLL_CLOEXEC);
+    load->servers = servers;
+    load->count = servers * connections;
+    for (unsigned i = 0; i < load->count; i++)
+        connection_open(&load->connections[i], ports[i % servers], load->epoll);
+    return load;
+}
+
 struct load *load_open(uint16_t port, unsigned connections)
 {
-    struct load *load = g_malloc0(sizeof *load + connections * sizeof *load->connections);
-    load->epoll = epoll_create1(EPOLL_CLOEXEC);
-    load->count = connections;
-    for (unsigned i = 0; i < connections; i++)
-        connection_open(&load->connections[i], port, load->epoll);
-    return load;
+    return load_open_all(&port, 1, connections);
 }
 
 void load_close(struct load *load)
@@ -32,21 +39,23 @@ void load_close(struct load *load)
     g_free(load);
 }
 
-static void script_send(struct connection *connection, const GArray *script, size_t turn)
+static void script_send(struct load *load, struct connection *connection, const GArray *const *scripts,
+                        size_t turn)
 {
-    if (!connection_send(connection, script_take(script, turn)))
+    if (!connection_send(connection,
+                         script_take(scripts[(connection - load->connections) % load->servers], turn)))
         connection_fail(connection);
 }
 
-double load_run(struct load *load, const GArray *script, double seconds)
+double load_run_all(struct load *load, const GArray *const *scripts, double seconds)
 {
     double start = seconds_now();
-    size_t limit = seconds > 0 ? SIZE_MAX : script->len;
+    size_t limit = seconds > 0 ? SIZE_MAX : scripts[0]->len;
     /* Or turns too short to go round would all use the same few keys. */
     size_t first = seconds > 0 ? g_random_int() : 0;
     size_t sent = 0;
     for (; sent < MIN(load->count, limit); sent++)
-        script_send(&load->connections[sent], script, first + sent);
+        script_send(load, &load->connections[sent], scripts, first + sent);
 
     for (size_t answered = 0; answered < sent;) {
         struct epoll_event events[LOAD_CLIENTS];
@@ -63,10 +72,16 @@ double load_run(struct load *load, const GArray *script, double seconds)
                 connection_fail(connection);
             answered++;
             if (sent < limit)
-                script_send(connection, script, first + sent++);
+                script_send(load, connection, scripts, first + sent++);
         }
     }
     return (double)sent / (seconds_now() - start);
+}
+
+double load_run(struct load *load, const GArray *script, double seconds)
+{
+    REQUIRE(load->servers == 1);
+    return load_run_all(load, &script, seconds);
 }
 
 double load_once(uint16_t port, unsigned connections, const GArray *script)
@@ -96,14 +111,28 @@ static bool exchange_try(struct connection *connection, uint16_t port, const str
     return outcome == REPLY_RIGHT;
 }
 
+size_t load_await_any(const uint16_t *ports, struct process *const *servers, size_t count,
+                      const GArray *script)
+{
+    const struct exchange *exchange = script_take(script, 0);
+    g_autofree struct connection *connections = g_new(struct connection, count);
+    for (size_t i = 0; i < count; i++)
+        connections[i] = (struct connection){.socket = -1, .exchange = exchange};
+    int64_t deadline_ms = clock_ms() + REPLY_PATIENCE_MS;
+    size_t asked = 0;
+    while (!exchange_try(&connections[asked], ports[asked], exchange)) {
+        if (process_wait(servers[asked], 0) || clock_ms() >= deadline_ms)
+            connection_fail(&connections[asked]);
+        asked = (asked + 1) % count;
+        if (!asked)
+            g_usleep(AWAIT_POLL_US);
+    }
+    for (size_t i = 0; i < count; i++)
+        connection_close(&connections[i]);
+    return asked;
+}
+
 void load_await(uint16_t port, const GArray *script, struct process *server)
 {
-    struct connection connection = {.socket = -1, .exchange = script_take(script, 0)};
-    int64_t deadline_ms = clock_ms() + REPLY_PATIENCE_MS;
-    while (!exchange_try(&connection, port, connection.exchange)) {
-        if (process_wait(server, 0) || clock_ms() >= deadline_ms)
-            connection_fail(&connection);
-        g_usleep(AWAIT_POLL_US);
-    }
-    connection_close(&connection);
+    load_await_any(&port, &server, 1, script);
 }

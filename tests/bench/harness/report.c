@@ -51,6 +51,8 @@ static const char *figure_text(double figure)
 {
     if (current.unit == UNIT_PER_SECOND)
         return textf("%s/s", count_text(figure));
+    if (current.unit == UNIT_SHARE)
+        return textf("%s%%", number_text(figure * 100));
     if (current.unit == UNIT_SECONDS && figure < 1)
         return textf("%s ms", number_text(figure * 1e3));
     static const char *const names[] = {[UNIT_NANOSECONDS] = "ns", [UNIT_SECONDS] = "s", [UNIT_BYTES] = "B"};

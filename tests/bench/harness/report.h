@@ -5,8 +5,10 @@
 
 #define SAMPLES_MAX 256
 #define NO_TARGET 0
+/* The target for "no slower": equal times differ by noise, which must not read as growth. */
+#define SAME_TIME 0.8
 
-enum unit { UNIT_NANOSECONDS, UNIT_SECONDS, UNIT_BYTES, UNIT_PER_SECOND };
+enum unit { UNIT_NANOSECONDS, UNIT_SECONDS, UNIT_BYTES, UNIT_PER_SECOND, UNIT_SHARE };
 
 /* What one contender scored in each repetition. With no samples it is shown as skipped. */
 struct series {

@@ -41,6 +41,15 @@ void site_settle(const struct site *site)
     cpu_settle(site->cluster->ensemble->servers[0].pid);
 }
 
+void site_require_version(const struct site *site, int64_t version)
+{
+    struct rest *api = site->directory->api;
+    if (instance_version(site->directory) == version)
+        return;
+    rest_ok(api, "GET /v1/history?limit=10");
+    check_fail("the map has changed since version %" PRId64 ": %s", version, buf_text(&api->body));
+}
+
 void site_create(const struct site *site, const char *table)
 {
     rest_ok(site->directory->api, "PUT /v1/tables/%s {'scheme':'directory','partitions':%d}", table,

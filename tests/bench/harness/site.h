@@ -25,6 +25,8 @@ struct instance *site_agent(const struct site *site, unsigned index);
 void site_stop(struct site *site);
 /* Waits until ZooKeeper and the directory are idle. */
 void site_settle(const struct site *site);
+/* Fails, showing the history, if the map has changed, as it does with any partition's leader or followers. */
+void site_require_version(const struct site *site, int64_t version);
 
 /* Creates a `directory` table with SAMPLE_PARTITIONS partitions. */
 void site_create(const struct site *site, const char *table);

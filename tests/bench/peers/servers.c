@@ -1,6 +1,7 @@
 #include "tests/bench/peers/servers.h"
 
 #include "tests/bench/harness/site.h"
+#include "tests/bench/peers/etcds.h"
 
 #define MSET_KEYS 1000
 
@@ -11,33 +12,15 @@ static void server_fill(struct peer *peer, const GArray *writes)
     load_once(peer->ports[0], LOAD_CLIENTS, writes);
 }
 
-static const char *base64(const char *text)
-{
-    g_autofree char *encoded = g_base64_encode((const guchar *)text, strlen(text));
-    return g_intern_string(encoded);
-}
-
 GArray *etcd_serve(struct peer *peer, const GPtrArray *routes)
 {
-    if (!peer_prepare(peer, "etcd"))
+    if (!etcds_start(peer, 1).count)
         return NULL;
-    const char *clients = textf("http://127.0.0.1:%u", peer->ports[0]);
-    const char *members = textf("http://127.0.0.1:%u", peer->ports[1]);
-    peer_run(peer,
-             "etcd --data-dir data --logger zap --log-level error --listen-client-urls %s "
-             "--advertise-client-urls %s --listen-peer-urls %s --initial-advertise-peer-urls %s "
-             "--initial-cluster default=%s",
-             clients, clients, members, members, members);
     g_autoptr(GArray) writes = script_new();
     GArray *reads = script_new();
     for (unsigned i = 0; i < routes->len; i++) {
-        const char *key = base64(sample_key(i).text);
-        const char *route = base64(routes->pdata[i]);
-        script_add_http(writes, "POST /v3/kv/put", textf("{\"key\":\"%s\",\"value\":\"%s\"}", key, route),
-                        "revision");
-        /* Serializable reads skip the quorum, as a directory's do. */
-        script_add_http(reads, "POST /v3/kv/range", textf("{\"key\":\"%s\",\"serializable\":true}", key),
-                        route);
+        etcd_rows.write(writes, sample_key(i).text, routes->pdata[i]);
+        etcd_rows.read(reads, sample_key(i).text, routes->pdata[i]);
     }
     server_fill(peer, writes);
     return reads;

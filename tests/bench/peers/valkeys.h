@@ -1,17 +1,19 @@
 /* Valkey as a store of rows: with a synced log, or as a cluster. On loopback only. */
 #pragma once
 
+#include "tests/bench/harness/herd.h"
 #include "tests/bench/peers/peer.h"
 
 #define SHARDS 2
+#define PAIRED_NODES 6
 
 struct shards {
     struct peer nodes[SHARDS];
     const char *ids[SHARDS];
 };
 
-/* One server with `appendfsync always`. False if Valkey is not installed. */
-bool durable_valkey_start(struct peer *peer);
+/* One server with `appendfsync always`. The herd is empty if Valkey is not installed. */
+struct herd durable_valkey_start(struct peer *peer);
 /* Waits until it has stopped rewriting its log. */
 void durable_valkey_settle(struct peer *peer);
 
@@ -22,3 +24,7 @@ void shards_migrate(const struct shards *shards, unsigned target);
 /* Waits until the owner has this many keys, the other has none, and both are idle. */
 void shards_settle(struct shards *shards, unsigned owner, size_t keys);
 void shards_free(struct shards *shards);
+
+/* Three primaries with a replica each, in memory only, and a node timeout of 1 s. The herd is empty if Valkey
+ * is not installed. */
+struct herd paired_valkeys_start(struct peer nodes[PAIRED_NODES]);

@@ -15,8 +15,6 @@
 /* Each takes many seconds, with its checks and the wait for compaction. */
 #define MOVES_MAX 3
 #define SMALL_PARTITION_ROWS 1000
-/* Equal times differ by noise, which must not read as growth. */
-#define SAME_TIME 0.8
 
 enum { OURS, VALKEY, MOVERS };
 
@@ -109,7 +107,7 @@ static void key_moves_report(const struct stage *stage)
     struct series large = {textf("Move one key out of %s rows", count_text((double)scale->moved_rows))};
     struct series small = {textf("out of %s rows", count_text(SMALL_PARTITION_ROWS))};
     /* Agents of its own, so that a cost that grows with the whole store shows too. */
-    struct site little = depot_start(SMALL_PARTITION_ROWS, &stage->site);
+    struct site little = depot_start(SMALL_PARTITION_ROWS, 1, &stage->site);
     depot_settle(&little);
     depot_settle(&stage->site);
     for (size_t i = 0; i <= scale->repeats * scale->changes; i++) {
@@ -130,7 +128,7 @@ void measure_moves(const struct scale *scale)
 {
     size_t rows = scale->moved_rows, rewritten = rows / REWRITTEN_ONE_IN / LOAD_CLIENTS * LOAD_CLIENTS;
     struct stage stage = {
-        scale, depot_start(rows, NULL),
+        scale, depot_start(rows, 1, NULL),
         .movers = {[OURS] = {&http_rows,
                              {textf("Move %s rows under writes", count_text((double)rows))},
                              {"... its slowest write"},

@@ -12,7 +12,8 @@ struct scale {
     unsigned changes;    /* timed in one repetition */
     unsigned partitions; /* of the wide table */
     size_t moved_rows;
-    size_t written_rows; /* that row 10 cycles through */
+    size_t written_rows;        /* that row 10 cycles through */
+    unsigned copied_partitions; /* of row 11's wide table */
 };
 
 void measure_routes(const struct scale *scale);
@@ -23,3 +24,4 @@ void measure_changes(const struct scale *scale);
 void measure_writes(const struct scale *scale);
 void measure_moves(const struct scale *scale);
 void measure_stores(const struct scale *scale);
+void measure_failovers(const struct scale *scale);

@@ -14,6 +14,8 @@ struct outbound {
     CURLM *multi;
     GAsyncQueue *arrivals;
     GSequence *timers;
+    GQueue checked; /* the transfers under way that may become obsolete */
+    int64_t check_ms;
     GThread *thread;
 };
 
@@ -23,6 +25,8 @@ struct errand {
     int64_t when_ms;
     loop_task *task;
     void *context;
+    outbound_check *obsolete;
+    GList link;
 };
 
 CURL *outbound_handle(struct outbound *outbound)
@@ -40,9 +44,15 @@ static void arrive(struct outbound *outbound, struct errand errand)
         curl_multi_wakeup(outbound->multi);
 }
 
+void outbound_send_until(struct outbound *outbound, CURL *curl, outbound_check *obsolete, outbound_done *done,
+                         void *context)
+{
+    arrive(outbound, (struct errand){curl, done, .context = context, obsolete});
+}
+
 void outbound_send(struct outbound *outbound, CURL *curl, outbound_done *done, void *context)
 {
-    arrive(outbound, (struct errand){curl, done, .context = context});
+    outbound_send_until(outbound, curl, NULL, done, context);
 }
 
 void outbound_at(struct outbound *outbound, int64_t when_ms, loop_task *task, void *context)
@@ -57,8 +67,11 @@ static int errand_compare(const void *left, const void *right, void *unused)
     return (a->when_ms > b->when_ms) - (a->when_ms < b->when_ms);
 }
 
-static void finish(struct errand *errand, CURLcode result)
+static void finish(struct outbound *outbound, struct errand *errand, CURLcode result)
 {
+    curl_multi_remove_handle(outbound->multi, errand->curl);
+    if (errand->obsolete)
+        g_queue_unlink(&outbound->checked, &errand->link);
     errand->done(errand->curl, result, errand->context);
     curl_easy_cleanup(errand->curl);
     g_free(errand);
@@ -69,8 +82,11 @@ static void arrivals_take(struct outbound *outbound)
     for (struct errand *errand; (errand = g_async_queue_try_pop(outbound->arrivals));) {
         if (errand->curl) {
             curl_easy_setopt(errand->curl, CURLOPT_PRIVATE, errand);
+            errand->link.data = errand;
+            if (errand->obsolete)
+                g_queue_push_tail_link(&outbound->checked, &errand->link);
             if (curl_multi_add_handle(outbound->multi, errand->curl) != CURLM_OK)
-                finish(errand, CURLE_OUT_OF_MEMORY);
+                finish(outbound, errand, CURLE_OUT_OF_MEMORY);
         } else if (errand->when_ms > clock_ms()) {
             g_sequence_insert_sorted(outbound->timers, errand, errand_compare, NULL);
         } else {
@@ -95,6 +111,22 @@ static int timers_run(struct outbound *outbound)
     return IDLE_MS;
 }
 
+/* Returns how long until it should run again. */
+static int obsolete_abandon(struct outbound *outbound)
+{
+    int64_t now_ms = clock_ms();
+    if (now_ms >= outbound->check_ms) {
+        outbound->check_ms = now_ms + OUTBOUND_CHECK_MS;
+        for (GList *link = outbound->checked.head, *next; link; link = next) {
+            struct errand *errand = link->data;
+            next = link->next;
+            if (errand->obsolete(errand->context))
+                finish(outbound, errand, HTTP_ABANDONED);
+        }
+    }
+    return outbound->checked.length ? (int)(outbound->check_ms - now_ms) : IDLE_MS;
+}
+
 static void *outbound_run(void *argument)
 {
     struct outbound *outbound = argument;
@@ -104,14 +136,12 @@ static void *outbound_run(void *argument)
         curl_multi_perform(outbound->multi, &count);
         for (const CURLMsg *message; (message = curl_multi_info_read(outbound->multi, &count));) {
             char *errand;
-            CURLcode result = message->data.result;
             curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &errand);
-            curl_multi_remove_handle(outbound->multi, message->easy_handle);
-            finish((struct errand *)errand, result);
+            finish(outbound, (struct errand *)errand, message->data.result);
         }
-        int wait_ms = timers_run(outbound);
+        int check_ms = obsolete_abandon(outbound), timer_ms = timers_run(outbound);
         if (g_async_queue_length(outbound->arrivals) <= 0)
-            curl_multi_poll(outbound->multi, NULL, 0, wait_ms, NULL);
+            curl_multi_poll(outbound->multi, NULL, 0, MIN(check_ms, timer_ms), NULL);
     }
     return NULL;
 }

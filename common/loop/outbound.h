@@ -15,5 +15,12 @@ CURL *outbound_handle(struct outbound *outbound);
 typedef void outbound_done(CURL *curl, CURLcode result, void *context);
 void outbound_send(struct outbound *outbound, CURL *curl, outbound_done *done, void *context);
 
+/* The same, but ends the transfer with HTTP_ABANDONED once `obsolete` holds, which is asked on the outbound
+ * thread every OUTBOUND_CHECK_MS. */
+#define OUTBOUND_CHECK_MS 10
+typedef bool outbound_check(void *context);
+void outbound_send_until(struct outbound *outbound, CURL *curl, outbound_check *obsolete, outbound_done *done,
+                         void *context);
+
 /* Runs a task on the outbound thread once clock_ms() has reached `when_ms`. */
 void outbound_at(struct outbound *outbound, int64_t when_ms, loop_task *task, void *context);

@@ -39,10 +39,22 @@ struct rows_job *rows_job_decode(struct request *request, struct error *error)
 
 static void forward_step(void *context);
 
+static struct rows_job *job_of(const struct row_send *send)
+{
+    return (struct rows_job *)((char *)send->call - offsetof(struct rows_job, call));
+}
+
+static bool forward_is_overtaken(void *send)
+{
+    struct gateway *gateway = gateway_of(job_of(send));
+    AUTO_MAP map = gateway->map(gateway);
+    return row_send_is_overtaken(send, map);
+}
+
 static void forward_answered(CURL *curl, CURLcode result, void *context)
 {
     struct row_send *send = context;
-    struct rows_job *job = (struct rows_job *)((char *)send->call - offsetof(struct rows_job, call));
+    struct rows_job *job = job_of(send);
     row_send_finish(curl, result, send);
     if (!--job->sends_open)
         forward_step(job);
@@ -69,8 +81,8 @@ static void forward_step(void *context)
         CURL *curl = outbound_handle(gateway->outbound);
         if (!*send->address)
             gateway->directory(gateway, job->call.failures, &directory);
-        row_send_prepare(curl, send, buf_text(&directory), clock_ms());
-        outbound_send(gateway->outbound, curl, forward_answered, send);
+        row_send_prepare(curl, send, buf_text(&directory));
+        outbound_send_until(gateway->outbound, curl, forward_is_overtaken, forward_answered, send);
     }
 }
 
@@ -85,7 +97,7 @@ void rows_job_served(struct rows_job *job)
                  row_is_retried(&job->rows, group));
     AUTO_MAP map = open ? gateway->map(gateway) : NULL;
     if (map && ++gateway->forwarding <= FORWARDS_MAX) {
-        job->call.request = &job->rows;
+        row_call_init(&job->call, &job->rows, job->deadline_ms);
         request_defer(job->request);
         outbound_at(gateway->outbound, 0, forward_step, job);
         return;
@@ -105,8 +117,9 @@ static bool job_start(struct rows_job *job, bool ok, struct error *error)
     const char *forward = request_header(job->request, "Partdir-Forward");
     job->rows.id = slice_text(id ? id : "");
     job->forwards = !gateway->serve || !forward || g_ascii_strcasecmp(forward, "no") != 0;
-    job->call.deadline_ms = clock_ms() + ROW_TIMEOUT_MS;
-    if (!ok || !row_request_check(&job->rows, error)) {
+    job->deadline_ms = clock_ms() + ROW_TIMEOUT_MS;
+    if (!ok || !request_query_flag(job->request, "stale", &job->rows.allow_stale, error) ||
+        !row_request_check(&job->rows, error)) {
         rows_job_free(job);
         return false;
     }
@@ -115,6 +128,13 @@ static bool job_start(struct rows_job *job, bool ok, struct error *error)
     else
         rows_job_served(job);
     return true;
+}
+
+uint64_t row_etag_version(const char *etag)
+{
+    uint64_t version;
+    g_autofree char *tag = g_strdelimit(g_strdup(etag), "\"", ' ');
+    return number_parse(slice_text(g_strstrip(tag)), INT64_MAX, &version) && version ? version : INT64_MAX;
 }
 
 static bool condition_read(const struct request *request, uint64_t *out, struct error *error)
@@ -126,12 +146,9 @@ static bool condition_read(const struct request *request, uint64_t *out, struct 
     *out = none_match ? PARTDIR_IF_ABSENT : match ? PARTDIR_IF_PRESENT : 0;
     if (!match || strcmp(match, "*") == 0)
         return true;
-    /* Any other text is a tag that no row has. */
-    g_autofree char *tag = g_strdelimit(g_strdup(match), "\"", ' ');
-    if (strchr(tag, ','))
+    if (strchr(match, ','))
         return error_set(error, ERR_BAD_REQUEST, "If-Match takes one ETag");
-    if (!number_parse(slice_text(g_strstrip(tag)), INT64_MAX, out) || !*out)
-        *out = INT64_MAX;
+    *out = row_etag_version(match);
     return true;
 }
 

@@ -29,6 +29,7 @@ struct rows_job {
     struct request *request;
     enum rows_reply reply;
     bool forwards;
+    int64_t deadline_ms;
     struct row_call call;
     unsigned sends_open;
 
@@ -48,12 +49,15 @@ void rows_job_reply(struct rows_job *job);
 /* The binary request of libpartdir and of other gateways. NULL if it is malformed. */
 struct rows_job *rows_job_decode(struct request *request, struct error *error);
 
+/* The version in a row's ETag; for any other text, one that no row has. */
+uint64_t row_etag_version(const char *etag);
+
 bool batch_read(struct rows_job *job, const struct table *table, struct error *error);
 
 request_handler row_get, row_put, row_delete, rows_list, rows_batch;
 
 #define ROW_ENDPOINTS(path)                                                                                  \
-    {"PUT", path, ROLE_WRITE, row_put, NULL, PARTDIR_VALUE_MAX}, {"GET", path, ROLE_READ, row_get},          \
+    {"PUT", path, ROLE_WRITE, row_put, NULL, PARTDIR_VALUE_MAX}, {"GET", path, ROLE_READ, row_get, "stale"}, \
     {                                                                                                        \
         "DELETE", path, ROLE_WRITE, row_delete                                                               \
     }
@@ -61,7 +65,7 @@ request_handler row_get, row_put, row_delete, rows_list, rows_batch;
 /* `batch` runs rows_batch, on a worker if the body is large. */
 #define GATEWAY_ENDPOINTS(batch)                                                                             \
     ROW_ENDPOINTS("/v1/tables/*/rows/*"), ROW_ENDPOINTS("/v1/tables/*/rows/*/*"),                            \
-        {"GET", "/v1/tables/*/rows", ROLE_READ, rows_list, "key, from, to, limit, cursor"},                  \
+        {"GET", "/v1/tables/*/rows", ROLE_READ, rows_list, "key, from, to, limit, cursor, stale"},           \
     {                                                                                                        \
         "POST", "/v1/tables/*/batch", ROLE_WRITE, batch, NULL, 2 * ROW_BYTES_MAX                             \
     }

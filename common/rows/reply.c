@@ -121,6 +121,8 @@ static bool reply(struct rows_job *job, struct error *error)
         return request_reply(request, batch_add(&out, job) ? 200 : 207, TYPE_JSON, &out);
     if (group->verdict != ROW_DONE)
         return group_error(group, error) || (group->verdict == ROW_MOVED && reply_moved(job, error));
+    if (group->stale)
+        request_set_header(request, "Partdir-Stale", "true");
     if (job->reply == REPLY_LIST) {
         list_add(&out, group);
         return request_reply(request, 200, TYPE_JSON, &out);
@@ -138,9 +140,7 @@ static bool reply(struct rows_job *job, struct error *error)
                          quote(group->ops->row).text);
     etag_set(request, group->version);
     const char *cached = request_header(request, "If-None-Match");
-    uint64_t version;
-    g_autofree char *tag = cached ? g_strstrip(g_strdelimit(g_strdup(cached), "\"", ' ')) : NULL;
-    bool unchanged = tag && number_parse(slice_text(tag), INT64_MAX, &version) && version == group->version;
+    bool unchanged = cached && row_etag_version(cached) == group->version;
     return request_reply_bytes(request, unchanged ? 304 : 200, TYPE_BYTES, unchanged ? &out : &group->data);
 }
 

@@ -7,6 +7,8 @@
 #include "common/server/server.h"
 
 #define QUERY_MAX 8
+#define HEADERS_MAX 4
+#define HEADER_VALUE_BYTES 96
 
 struct server {
     struct server_options options;
@@ -28,8 +30,11 @@ struct exchange {
     bool deferred;
     bool linger;
     size_t body_counted;
-    const char *header_name;
-    char header_value[96];
+    size_t header_count;
+    struct {
+        const char *name;
+        char value[HEADER_VALUE_BYTES];
+    } headers[HEADERS_MAX];
     size_t query_count;
     struct {
         const char *name;

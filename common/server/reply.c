@@ -36,8 +36,13 @@ void request_defer(struct request *request)
 void request_set_header(struct request *request, const char *name, const char *value)
 {
     struct exchange *exchange = exchange_of(request);
-    exchange->header_name = name;
-    g_strlcpy(exchange->header_value, value, sizeof exchange->header_value);
+    size_t i = 0;
+    while (i < exchange->header_count && strcmp(exchange->headers[i].name, name) != 0)
+        i++;
+    g_assert(i < HEADERS_MAX);
+    exchange->header_count = MAX(exchange->header_count, i + 1);
+    exchange->headers[i].name = name;
+    g_strlcpy(exchange->headers[i].value, value, HEADER_VALUE_BYTES);
 }
 
 void exchange_answer(struct exchange *exchange, unsigned status, const char *type,
@@ -47,8 +52,8 @@ void exchange_answer(struct exchange *exchange, unsigned status, const char *typ
     exchange->response = response;
     if (response) {
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-        if (exchange->header_name)
-            MHD_add_response_header(response, exchange->header_name, exchange->header_value);
+        for (size_t i = 0; i < exchange->header_count; i++)
+            MHD_add_response_header(response, exchange->headers[i].name, exchange->headers[i].value);
     }
     if (exchange->deferred)
         MHD_resume_connection(exchange->connection);

@@ -63,7 +63,7 @@ bool request_query_flag(const struct request *request, const char *name, bool *o
 /* Lets any thread reply later. Call it before handing the request on; a second call does nothing. */
 void request_defer(struct request *request);
 
-/* One extra header for the reply. `name` must be static. */
+/* One of a few extra headers for the reply. `name` must be static. */
 void request_set_header(struct request *request, const char *name, const char *value);
 
 /* Each of these ends the request, which must not be touched afterwards. They are true, for `return`. */

@@ -20,7 +20,7 @@ bool exchange_match(struct exchange *exchange, const char *method, struct error 
 {
     struct request *request = &exchange->request;
     const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
-    char allowed[sizeof exchange->header_value] = "";
+    char allowed[HEADER_VALUE_BYTES] = "";
     for (const struct endpoint *endpoint = exchange->server->options.endpoints; endpoint->method;
          endpoint++) {
         memset(request->args, 0, sizeof request->args);

@@ -185,7 +185,7 @@ void partdir_close(struct partdir_router *router)
     fork_forget(router);
     watchers_free(router);
     while (router->idle_count)
-        curl_easy_cleanup(router->idle[--router->idle_count]);
+        line_close(router->idle[--router->idle_count]);
     cell_publish(&router->cell, NULL);
     cell_reclaim(&router->cell);
     shared_unref(router->parked);

@@ -31,6 +31,18 @@ struct watcher {
     bool told_stale;
 };
 
+/* What one row call at a time sends on. The multi handle keeps the connections. */
+struct line {
+    CURLM *multi;
+    CURL *curl;
+};
+
+static inline void line_close(struct line line)
+{
+    curl_easy_cleanup(line.curl);
+    curl_multi_cleanup(line.multi);
+}
+
 struct partdir_router {
     struct cell cell;  /* empty in a forked child, which so costs partdir_route() no test of its own */
     atomic_bool stale; /* a flag, because reading the clock would double the cost of a route */
@@ -58,8 +70,8 @@ struct partdir_router {
     pthread_cond_t changed;
     pthread_cond_t keeper_wake;
     struct url_list directories;
-    struct buf peer;          /* the URL that router_consult() was given, until the feed takes it */
-    CURL *idle[IDLE_HANDLES]; /* for row calls */
+    struct buf peer; /* the URL that router_consult() was given, until the feed takes it */
+    struct line idle[IDLE_HANDLES];
     size_t idle_count;
     void *handles;        /* a tsearch() tree of struct partdir_table */
     int64_t confirmed_ms; /* when a fresh directory last had nothing newer; 0 if never */

@@ -42,6 +42,8 @@ enum partdir_status status_of(const struct error *error, char *message)
         return PARTDIR_OUTCOME_UNKNOWN;
     case ERR_DISK_FULL:
         return PARTDIR_DISK_FULL;
+    case ERR_TOO_FEW_COPIES:
+        return PARTDIR_TOO_FEW_COPIES;
     case ERR_NO_MEMORY:
         return PARTDIR_NO_MEMORY;
     default:
@@ -65,7 +67,8 @@ const char *partdir_strerror(enum partdir_status status)
         [PARTDIR_NO_MEMORY] = "out of memory",
         [PARTDIR_CONDITION_FAILED] = "a row was not at the version required",
         [PARTDIR_OUTCOME_UNKNOWN] = "the write may or may not have been applied",
-        [PARTDIR_DISK_FULL] = "the owner's disk is full",
+        [PARTDIR_DISK_FULL] = "the disk of a copy is full",
+        [PARTDIR_TOO_FEW_COPIES] = "too few copies are in sync to take a write",
     };
     return (size_t)status < sizeof texts / sizeof texts[0] ? texts[status] : "unknown status";
 }

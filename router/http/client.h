@@ -6,6 +6,8 @@
 #include "router/base/error.h"
 
 #define HTTP_CONNECT_MS 2000
+/* The result of a transfer that we stopped waiting for. No transfer of curl's own ends with it. */
+#define HTTP_ABANDONED CURLE_AGAIN
 
 struct url_list {
     char **urls; /* each with a scheme and no trailing slash */

@@ -35,7 +35,8 @@ enum partdir_status {
     PARTDIR_NO_MEMORY,
     PARTDIR_CONDITION_FAILED, /* a row was not at the version required; nothing was written */
     PARTDIR_OUTCOME_UNKNOWN,  /* the write may have been applied; repeat it with the same request id */
-    PARTDIR_DISK_FULL,        /* the owner has no room; nothing was written */
+    PARTDIR_DISK_FULL,        /* a copy has no room; nothing was written */
+    PARTDIR_TOO_FEW_COPIES,   /* fewer copies are in sync than the table needs; nothing was written */
 };
 
 struct partdir_router;
@@ -145,7 +146,7 @@ PARTDIR_API enum partdir_status partdir_route_batch(const struct partdir_table *
                                                     const struct partdir_key *keys, size_t count,
                                                     struct partdir_route *out);
 
-/* Writes up to capacity followers of a partition to out, and how many it has to count. */
+/* Writes up to capacity in-sync followers of a partition to out, and how many it has to count. */
 PARTDIR_API enum partdir_status partdir_followers(const struct partdir_table *table, uint32_t partition,
                                                   const struct partdir_owner **out, size_t capacity,
                                                   size_t *count);
@@ -166,8 +167,8 @@ PARTDIR_API enum partdir_status partdir_watch(struct partdir_router *router, uns
                                               const char *agent, partdir_callback *callback, void *context);
 
 /* Rows, in tables of the built-in store. A key holds any number of rows, each with a name, which may be
- * empty. These calls block. They go straight to the key's owner, follow it when it moves, and retry until the
- * timeout; a write is applied at most once. */
+ * empty. These calls block. They go straight to the key's owner, follow it when it moves or fails over, and
+ * retry until the timeout; a write is applied at most once. */
 
 /* For if_version, beside 0 (no condition) and the version that a row must have. */
 #define PARTDIR_IF_ABSENT UINT64_MAX
@@ -180,16 +181,18 @@ struct partdir_call {
     const char *request_id; /* of a write, to repeat it safely for ten minutes; default: a new random one */
     uint64_t if_version;    /* for partdir_put() and partdir_delete() */
     char *error;            /* PARTDIR_MESSAGE_MAX bytes that receive the reason for a failure */
+    bool allow_stale;       /* partdir_get() may ask a follower if the leader is down or slow */
 };
 
 // clang-format off
-#define PARTDIR_CALL_INIT {sizeof(struct partdir_call), 0, NULL, 0, NULL}
+#define PARTDIR_CALL_INIT {sizeof(struct partdir_call), 0, NULL, 0, NULL, false}
 // clang-format on
 
 struct partdir_value {
     void *data; /* release it with free(); a terminator follows it */
     size_t len;
     uint64_t version;
+    bool stale; /* a follower answered, and may have missed recent writes; also set with PARTDIR_NOT_FOUND */
 };
 
 struct partdir_write {
@@ -207,7 +210,8 @@ PARTDIR_API enum partdir_status partdir_get(const struct partdir_table *table, c
                                             size_t key_len, const void *row, size_t row_len,
                                             const struct partdir_call *call, struct partdir_value *out);
 
-/* Returns once the row is on the owner's disk. An unmapped key of a directory table is assigned first. */
+/* Returns once the row is on the disk of every in-sync copy. An unmapped key of a directory table is assigned
+ * first. */
 PARTDIR_API enum partdir_status partdir_put(const struct partdir_table *table, const void *key,
                                             size_t key_len, const void *row, size_t row_len,
                                             const void *value, size_t value_len,

@@ -8,12 +8,16 @@
 
 #define FREE_REDIRECTS 3
 #define PAUSE_MIN_MS 5
-#define PAUSE_MAX_MS 250
+#define PAUSE_DOUBLINGS 3 /* few, since a pause may be all that stands between a request and a new leader */
+/* Longer than an agent holds a request, and short enough to try again elsewhere. */
+#define TRY_MS 4000
+#define STALE_TRY_DOUBLINGS 4 /* up to TRY_MS */
 #define NOT_SENT UINT32_MAX
 
 /* What has happened to one group so far. */
 struct row_trail {
     uint32_t send;
+    unsigned misses; /* tries that an agent did not settle */
     bool settled;
     bool in_doubt;     /* an earlier try may have been applied */
     uint64_t at_least; /* a map this new has had a say, so an older one is not asked */
@@ -66,7 +70,31 @@ static enum row_step call_end(struct row_call *call, const struct error *error)
     sends_clear(call);
     free(call->trails);
     call->trails = NULL;
+    if (call->request->id.data == call->spare_id)
+        call->request->id = (struct slice){0};
     return ROW_STEP_END;
+}
+
+static unsigned at_most(unsigned value, unsigned limit)
+{
+    return value < limit ? value : limit;
+}
+
+/* A stale read takes the live copies in turn, from the leader on. It is impatient at first, and less so with
+ * each lap, in case the read itself is slow. */
+static const struct agent *stale_copy_choose(const struct map *map, const struct partition *partition,
+                                             unsigned misses, int64_t *timeout_ms)
+{
+    const struct agent *live[1 + FOLLOWERS_MAX];
+    unsigned count = 0;
+    for (unsigned i = 0; i <= partition->follower_count; i++) {
+        const struct agent *agent = map_agent(map, i ? partition->followers[i - 1] : partition->leader);
+        if (agent->owner.live)
+            live[count++] = agent;
+    }
+    if (count > 1)
+        *timeout_ms = TRY_MS >> (STALE_TRY_DOUBLINGS - at_most(misses / count, STALE_TRY_DOUBLINGS));
+    return count ? live[misses % count] : map_leader(map, partition);
 }
 
 /* Fills in where a group goes next: by our map, by a newer hint, or else to a directory. */
@@ -79,24 +107,30 @@ static void destination_choose(const struct row_call *call, const struct map *ma
     *out->address = 0;
     out->table_id = request->table_id;
     out->min_version = 0;
+    out->timeout_ms = TRY_MS;
     if (trail->at_least > map->mark.version) {
         if (group->verdict == ROW_MOVED && group->data.len)
             snprintf(out->address, sizeof out->address, "%.*s", (int)group->data.len, group->data.data);
         out->min_version = trail->at_least;
-        return;
+        /* Once the hint has failed, the copies that our older map names may still do for a stale read. */
+        if (!request->allow_stale || group->verdict != ROW_FAILED)
+            return;
     }
     if (!table || table->def.store != STORE_BUILTIN ||
         (out->table_id != ANY_TABLE && out->table_id != table->id))
         return;
     const struct partition *partition = table_partition(table, table_place(table, group->key).partition);
     if (partition) {
-        snprintf(out->address, sizeof out->address, "%s", map_leader(map, partition)->owner.address);
+        const struct agent *agent = request->allow_stale
+                                        ? stale_copy_choose(map, partition, trail->misses, &out->timeout_ms)
+                                        : map_leader(map, partition);
+        snprintf(out->address, sizeof out->address, "%s", agent->owner.address);
         out->table_id = table->id;
         out->min_version = map->mark.version;
     }
 }
 
-static bool send_add(struct row_call *call, const struct row_send *wanted, uint32_t *index)
+static bool send_add(struct row_call *call, const struct row_send *wanted, int64_t now_ms, uint32_t *index)
 {
     for (*index = 0; *index < call->send_count; ++*index) {
         const struct row_send *send = &call->sends[*index];
@@ -110,6 +144,8 @@ static bool send_add(struct row_call *call, const struct row_send *wanted, uint3
     struct row_send *send = &sends[call->send_count++];
     *send = *wanted;
     send->repeatable = !*send->address || !call->request->writing || call->request->id.len;
+    if (!send->repeatable || send->timeout_ms > call->deadline_ms - now_ms)
+        send->timeout_ms = call->deadline_ms - now_ms;
     row_header_put(&send->body, call->request, send->table_id, send->min_version);
     return true;
 }
@@ -136,8 +172,11 @@ enum row_step row_call_step(struct row_call *call, const struct map *map, int64_
     }
     if (!open || now_ms >= call->deadline_ms)
         return call_end(call, NULL);
+    /* Only now, when a group whose first try may have been applied without an id has been settled. */
+    if (request->writing && !request->id.len && call->has_spare_id)
+        request->id = slice_of(call->spare_id, sizeof call->spare_id);
     if (call->obstructed) {
-        int64_t pause_ms = call->failures < 6 ? PAUSE_MIN_MS << call->failures : PAUSE_MAX_MS;
+        int64_t pause_ms = PAUSE_MIN_MS << at_most(call->failures, PAUSE_DOUBLINGS);
         call->obstructed = false;
         call->failures++;
         call->resume_ms = now_ms + pause_ms < call->deadline_ms ? now_ms + pause_ms : call->deadline_ms;
@@ -150,7 +189,7 @@ enum row_step row_call_step(struct row_call *call, const struct map *map, int64_
         if (call->trails[i].settled)
             continue;
         destination_choose(call, map, &request->groups[i], &call->trails[i], &wanted);
-        if (!send_add(call, &wanted, &call->trails[i].send))
+        if (!send_add(call, &wanted, now_ms, &call->trails[i].send))
             return call_end(call, &no_memory);
         struct buf *body = &call->sends[call->trails[i].send].body;
         row_group_put(body, &request->groups[i], *wanted.address);
@@ -160,7 +199,31 @@ enum row_step row_call_step(struct row_call *call, const struct map *map, int64_
     return ROW_STEP_SEND;
 }
 
-void row_call_answered(struct row_send *send, long status, const char *problem)
+static bool send_carries(const struct row_send *send, uint32_t group)
+{
+    return send->call->trails[group].send == (uint32_t)(send - send->call->sends);
+}
+
+/* While some keys stay, the call needs this agent's answer anyway, and a healthy one redirects the rest. */
+bool row_send_is_overtaken(const struct row_send *send, const struct map *map)
+{
+    const struct row_call *call = send->call;
+    /* A directory that is assigning a key answers about when the map shows it. */
+    if (!send->repeatable || !send->min_version || map->mark.version < send->min_version)
+        return false;
+    for (uint32_t i = 0; i < call->request->count; i++) {
+        struct row_send wanted;
+        if (!send_carries(send, i))
+            continue;
+        destination_choose(call, map, &call->request->groups[i], &call->trails[i], &wanted);
+        if (!*wanted.address || strcmp(wanted.address, send->address) == 0)
+            return false;
+    }
+    return true;
+}
+
+/* True if a group failed, and is to be tried again. */
+static bool results_take(struct row_send *send, long status, const char *problem)
 {
     struct row_call *call = send->call;
     struct row_request *request = call->request;
@@ -174,10 +237,11 @@ void row_call_answered(struct row_send *send, long status, const char *problem)
                      status ? "the reply is malformed" : problem);
 
     struct wire in = {buf_slice(&send->reply)};
+    bool obstructed = false;
     for (uint32_t i = 0; i < request->count; i++) {
         struct row_group *group = &request->groups[i];
         struct row_trail *trail = &call->trails[i];
-        if (trail->send != (uint32_t)(send - call->sends))
+        if (!send_carries(send, i))
             continue;
         if (status != 200 || !row_result_read(&in, group))
             row_group_fail(group, &failure);
@@ -189,7 +253,21 @@ void row_call_answered(struct row_send *send, long status, const char *problem)
             writes && (send->transmissions > 1 || (failed && group->code == ERR_OUTCOME_UNKNOWN));
         if (!row_is_retried(request, group))
             settle(group, trail);
-        /* An owner that cannot be reached may have a new address, which our map would show. */
-        call->obstructed |= failed && !trail->settled;
+        obstructed |= failed && !trail->settled;
     }
+    return obstructed;
+}
+
+void row_call_answered(struct row_send *send, long status, const char *problem)
+{
+    struct row_call *call = send->call;
+    /* An owner that cannot be reached may have a new address, which our map would show. */
+    call->obstructed |= results_take(send, status, problem);
+    for (uint32_t i = 0; *send->address && i < call->request->count; i++)
+        call->trails[i].misses += send_carries(send, i);
+}
+
+void row_call_abandoned(struct row_send *send)
+{
+    results_take(send, 0, "it had not answered when its keys got another leader");
 }

@@ -13,6 +13,7 @@ struct row_send {
     char address[AGENT_TEXT_MAX + 1]; /* empty for any directory */
     uint32_t table_id;
     uint64_t min_version;
+    int64_t timeout_ms;
     struct buf body;
     struct buf reply;
     unsigned transmissions; /* how often the request has begun to go out */
@@ -20,11 +21,13 @@ struct row_send {
     struct row_call *call;
 };
 
-/* Set the first two fields, and leave the rest zero. Results that the groups already have count as the first
- * try. */
+/* Set the first two fields, or use row_call_init(), and leave the rest zero. Results that the groups already
+ * have count as the first try. */
 struct row_call {
     struct row_request *request;
     int64_t deadline_ms;
+    bool has_spare_id; /* for a write that has none, until the call ends */
+    uint8_t spare_id[16];
 
     struct row_send *sends;
     uint32_t send_count;
@@ -46,6 +49,11 @@ enum row_step row_call_step(struct row_call *call, const struct map *map, int64_
 
 /* `status` is 0 if there was no whole reply, and `problem` then says why. */
 void row_call_answered(struct row_send *send, long status, const char *problem);
+
+/* Whether `map` sends all of its keys elsewhere, and they can safely go there before an answer has come. If
+ * so, stop the transfer and call row_call_abandoned() in place of row_call_answered(). */
+bool row_send_is_overtaken(const struct row_send *send, const struct map *map);
+void row_call_abandoned(struct row_send *send);
 
 /* Whether a group with this result is tried again. */
 bool row_is_retried(const struct row_request *request, const struct row_group *group);

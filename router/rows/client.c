@@ -1,35 +1,65 @@
 /* The row calls of partdir.h. */
 #include <stdlib.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "router/base/clock.h"
 #include "router/feed/router.h"
 #include "router/rows/transport.h"
 
-/* Each handle keeps its connections, so a busy thread reuses them. */
-static CURL *handle_take(struct partdir_router *router)
+#define MAP_CHECK_MS 10 /* while an answer is awaited */
+
+/* Lines are kept, so a busy thread reuses their connections. */
+static bool line_take(struct partdir_router *router, struct line *out)
 {
     pthread_mutex_lock(&router->lock);
-    CURL *curl = router->idle_count ? router->idle[--router->idle_count] : NULL;
+    *out = router->idle_count ? router->idle[--router->idle_count] : (struct line){0};
     pthread_mutex_unlock(&router->lock);
-    if (!curl && (curl = http_handle(router->token)))
-        curl_easy_setopt(curl, CURLOPT_MAXCONNECTS, (long)AGENTS_MAX);
-    return curl;
+    if (!out->curl && (out->curl = http_handle(router->token)) && (out->multi = curl_multi_init()))
+        curl_multi_setopt(out->multi, CURLMOPT_MAXCONNECTS, (long)AGENTS_MAX);
+    if (!out->multi)
+        line_close(*out);
+    return out->multi;
 }
 
-static void handle_return(struct partdir_router *router, CURL *curl)
+static void line_return(struct partdir_router *router, struct line line)
 {
     pthread_mutex_lock(&router->lock);
     bool kept = router->idle_count < IDLE_HANDLES;
     if (kept)
-        router->idle[router->idle_count++] = curl;
+        router->idle[router->idle_count++] = line;
     pthread_mutex_unlock(&router->lock);
     if (!kept)
-        curl_easy_cleanup(curl);
+        line_close(line);
 }
 
-static void drive(struct partdir_router *router, CURL *curl, struct row_call *call)
+static CURLcode transfer_await(struct partdir_router *router, struct line line, const struct row_send *send)
+{
+    for (int count; curl_multi_perform(line.multi, &count) == CURLM_OK;) {
+        const CURLMsg *done = curl_multi_info_read(line.multi, &count);
+        if (done)
+            return done->data.result;
+        int ready = 0;
+        curl_multi_poll(line.multi, NULL, 0, MAP_CHECK_MS, &ready);
+        AUTO_MAP map = ready ? NULL : cell_acquire(&router->cell);
+        if (map && row_send_is_overtaken(send, map))
+            return HTTP_ABANDONED;
+    }
+    return CURLE_OUT_OF_MEMORY;
+}
+
+static void send_perform(struct partdir_router *router, struct line line, struct row_send *send)
+{
+    AUTO_BUF directory = {0};
+    if (!*send->address)
+        router_directory(router, send->call->failures, &directory);
+    bool started = row_send_prepare(line.curl, send, buf_text(&directory)) &&
+                   curl_multi_add_handle(line.multi, line.curl) == CURLM_OK;
+    CURLcode result = started ? transfer_await(router, line, send) : CURLE_OUT_OF_MEMORY;
+    curl_multi_remove_handle(line.multi, line.curl);
+    row_send_finish(line.curl, result, send);
+}
+
+static void drive(struct partdir_router *router, struct line line, struct row_call *call)
 {
     for (;;) {
         const struct map *map = cell_acquire(&router->cell);
@@ -42,13 +72,8 @@ static void drive(struct partdir_router *router, CURL *curl, struct row_call *ca
         if (step == ROW_STEP_PAUSE && call->resume_ms > clock_ms() &&
             partdir_wait(router, version + 1, (uint32_t)(call->resume_ms - clock_ms())) == PARTDIR_INVALID)
             usleep(1000);
-        for (struct row_send *send = call->sends; send < call->sends + call->send_count; send++) {
-            AUTO_BUF directory = {0};
-            if (!*send->address)
-                router_directory(router, call->failures, &directory);
-            bool ready = row_send_prepare(curl, send, buf_text(&directory), clock_ms());
-            row_send_finish(curl, ready ? curl_easy_perform(curl) : CURLE_OUT_OF_MEMORY, send);
-        }
+        for (uint32_t i = 0; i < call->send_count; i++)
+            send_perform(router, line, &call->sends[i]);
     }
 }
 
@@ -59,24 +84,22 @@ static bool perform(const struct partdir_table *handle, struct row_group *group,
     if (options->timeout_ms > ROW_TIMEOUT_MAX_MS)
         return error_set(error, ERR_BAD_REQUEST, "timeout_ms is at most %d", ROW_TIMEOUT_MAX_MS);
     struct row_request request = {slice_text(handle->name), handle->id, .groups = group, .count = 1};
-    uint8_t random[16];
     request.writing = group->count && group->ops->kind >= ROW_PUT;
-    if (request.writing && options->request_id && *options->request_id)
+    request.allow_stale = !request.writing && options->allow_stale;
+    if (request.writing && options->request_id)
         request.id = slice_text(options->request_id);
-    else if (request.writing && getrandom(random, sizeof random, 0) == sizeof random)
-        request.id = slice_of(random, sizeof random);
     struct key_room room;
     struct slice stored;
     if (!key_check(handle->key_type, group->key, &room, &stored, error) ||
         !row_request_check(&request, error))
         return false;
-    CURL *curl = handle_take(router);
-    if (!curl)
+    struct line line;
+    if (!line_take(router, &line))
         return error_no_memory(error);
-    drive(router, curl,
-          &(struct row_call){&request,
-                             clock_ms() + (options->timeout_ms ? options->timeout_ms : ROW_TIMEOUT_MS)});
-    handle_return(router, curl);
+    struct row_call call;
+    row_call_init(&call, &request, clock_ms() + (options->timeout_ms ? options->timeout_ms : ROW_TIMEOUT_MS));
+    drive(router, line, &call);
+    line_return(router, line);
     return group->verdict == ROW_DONE || row_group_error(group, error);
 }
 
@@ -104,10 +127,11 @@ enum partdir_status partdir_get(const struct partdir_table *table, const void *k
         return PARTDIR_INVALID;
     *out = (struct partdir_value){0};
     enum partdir_status status = call_run(table, &group, call);
+    out->stale = group.stale;
     if (status == PARTDIR_OK && group.found) {
         buf_text(&group.data);
         if (!group.data.failed) {
-            *out = (struct partdir_value){group.data.data, group.data.len, group.version};
+            *out = (struct partdir_value){group.data.data, group.data.len, group.version, group.stale};
             return PARTDIR_OK;
         }
     }

@@ -60,6 +60,7 @@ static void group_set(struct row_group *group, enum row_verdict verdict, uint64_
     group->verdict = verdict;
     group->version = version;
     group->found = 0;
+    group->stale = false;
     buf_free(&group->data);
     buf_add_text(&group->data, text);
 }
@@ -89,6 +90,7 @@ void row_header_put(struct buf *out, const struct row_request *request, uint32_t
     wire_put_number(out, table_id);
     wire_put_number(out, min_version);
     wire_put_bytes(out, request->id);
+    wire_put_number(out, request->allow_stale);
 }
 
 void row_group_put(struct buf *out, const struct row_group *group, bool whole)
@@ -113,6 +115,7 @@ bool row_request_read(struct slice body, bool writing, struct row_request *out, 
     out->table_id = wire_number(&in, UINT32_MAX);
     out->min_version = wire_number(&in, INT64_MAX);
     out->id = wire_bytes(&in, SIZE_MAX);
+    out->allow_stale = wire_number(&in, !writing);
 
     struct buf groups = {0}, ops = {0};
     while (in.rest.len && groups.len / sizeof(struct row_group) < ROW_OPS_MAX) {
@@ -149,6 +152,7 @@ void row_results_put(struct buf *out, const struct row_request *request)
         wire_put_text(out, group->verdict == ROW_FAILED ? error_name(group->code) : NULL);
         wire_put_number(out, group->version);
         wire_put_number(out, group->found);
+        wire_put_number(out, group->stale);
         wire_put_bytes(out, buf_slice(&group->data));
         out->failed |= group->data.failed;
     }
@@ -161,6 +165,7 @@ bool row_result_read(struct wire *in, struct row_group *group)
     group->code = code.len ? error_named(code) : ERR_INTERNAL;
     group->version = wire_number(in, INT64_MAX);
     group->found = wire_number(in, ROW_OPS_MAX);
+    group->stale = wire_number(in, 1);
     struct slice data = wire_bytes(in, SIZE_MAX);
     buf_free(&group->data);
     buf_add(&group->data, data.data, data.len);

@@ -88,15 +88,13 @@ static struct rest *reply_lose(struct rig *rig, const struct instance *gateway, 
     return reply;
 }
 
-static void test_a_lost_reply_is_made_good_only_with_an_id(void **state)
+static void test_a_lost_reply_is_made_good_with_or_without_an_id(void **state)
 {
     struct rig *rig = rig_start(state, RIG_PARTITION);
     const struct instance *gateways[] = {rig->scene->directory, rig->scene->agents[1]};
     for (size_t i = 0; i < G_N_ELEMENTS(gateways); i++) {
         assert_int_equal(reply_lose(rig, gateways[i], textf("Idempotency-Key: %zu", i))->status, 200);
-        struct rest *reply = reply_lose(rig, gateways[i], NULL);
-        assert_int_equal(reply->status, 504);
-        REQUIRE_SHAPE(reply->json, "{'error':{'code':'outcome_unknown'}}");
+        assert_int_equal(reply_lose(rig, gateways[i], NULL)->status, 200);
     }
 }
 
@@ -132,7 +130,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         SCENE_TEST(test_a_repeat_gets_the_first_result),
         SCENE_TEST(test_the_ids_of_a_key_without_rows_move_too),
         SCENE_TEST(test_an_id_names_one_write_to_one_key),
-        SCENE_TEST(test_a_lost_reply_is_made_good_only_with_an_id),
+        SCENE_TEST(test_a_lost_reply_is_made_good_with_or_without_an_id),
         SCENE_TEST(test_the_library_tells_unknown_from_not_written),
     };
     return scenes_run(tests, G_N_ELEMENTS(tests), 1, argv);

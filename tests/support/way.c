@@ -57,10 +57,12 @@ static long http_try(struct way *way, struct row_ask ask)
 
 static long library_try(struct way *way, struct row_ask ask)
 {
-    static const long statuses[PARTDIR_DISK_FULL + 1] = {
-        [PARTDIR_OK] = 200,          [PARTDIR_BAD_KEY] = 400,         [PARTDIR_INVALID] = 400,
-        [PARTDIR_UNMAPPED] = 404,    [PARTDIR_NOT_FOUND] = 404,       [PARTDIR_CONDITION_FAILED] = 412,
-        [PARTDIR_UNAVAILABLE] = 503, [PARTDIR_OUTCOME_UNKNOWN] = 504, [PARTDIR_DISK_FULL] = 507,
+    static const long statuses[PARTDIR_TOO_FEW_COPIES + 1] = {
+        [PARTDIR_OK] = 200,          [PARTDIR_BAD_KEY] = 400,
+        [PARTDIR_INVALID] = 400,     [PARTDIR_UNMAPPED] = 404,
+        [PARTDIR_NOT_FOUND] = 404,   [PARTDIR_CONDITION_FAILED] = 412,
+        [PARTDIR_UNAVAILABLE] = 503, [PARTDIR_OUTCOME_UNKNOWN] = 504,
+        [PARTDIR_DISK_FULL] = 507,   [PARTDIR_TOO_FEW_COPIES] = 503,
     };
     char error[PARTDIR_MESSAGE_MAX] = "";
     struct partdir_call call = {sizeof call, 0, ask.id, ask.if_version, error};

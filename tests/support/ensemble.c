@@ -19,11 +19,16 @@ static void server_launch(struct ensemble *ensemble, size_t index)
     check_note_log(log);
 }
 
-void ensemble_revive(struct ensemble *ensemble)
+void ensemble_spawn(struct ensemble *ensemble)
 {
     for (size_t i = 0; i < ensemble->count; i++)
         if (!ensemble->servers[i].pid)
             server_launch(ensemble, i);
+}
+
+void ensemble_revive(struct ensemble *ensemble)
+{
+    ensemble_spawn(ensemble);
     for (size_t i = 0; i < ensemble->count; i++)
         WAIT_WITHIN(2 * PATIENCE_MS, zookeeper_ready(ensemble->ports[i].client));
     /* From here on its log would only bury those of the daemons. */

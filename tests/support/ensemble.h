@@ -28,7 +28,9 @@ struct ensemble *ensemble_start(size_t count, enum ensemble_settings settings);
 void ensemble_free(struct ensemble *ensemble);
 
 void ensemble_kill(struct ensemble *ensemble, size_t index);
-/* Starts the servers that are down, on their old ports and data, and waits until all serve. */
+/* Starts the servers that are down, on their old ports and data. */
+void ensemble_spawn(struct ensemble *ensemble);
+/* The same, and waits until all serve. */
 void ensemble_revive(struct ensemble *ensemble);
 
 size_t ensemble_leader(const struct ensemble *ensemble);

@@ -7,13 +7,24 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tests/support/sockets.h"
+
 #define POLL_MS 10
 #define UNLIMITED UINT64_MAX
 
 struct link {
-    int sockets[2]; /* indexed by the direction whose bytes are read from that socket */
+    int sockets[2];               /* indexed by the direction whose bytes are read from that socket */
+    bool ready[2];                /* by the last poll */
+    bool full[2];                 /* the other socket takes no more for now */
+    const struct process *caller; /* found only once it is barred */
+    unsigned bars;                /* a bit for each enum proxy_bar */
     bool stalled;
     char opening[512]; /* the start of its first request */
+};
+
+struct barred {
+    const struct process *caller;
+    enum proxy_bar bar;
 };
 
 struct proxy {
@@ -23,6 +34,7 @@ struct proxy {
 
     GMutex lock; /* of all below */
     GArray *links;
+    GArray *barred;
     uint16_t target_port;
     uint64_t bytes[2];
     uint64_t request_limit;
@@ -46,6 +58,27 @@ static void link_close(void *element)
     close(link->sockets[PROXY_REPLIES]);
 }
 
+/* Brings the bars of the links from `first` on up to date. */
+static void bars_apply(struct proxy *proxy, unsigned first)
+{
+    for (unsigned i = first; i < proxy->links->len; i++)
+        g_array_index(proxy->links, struct link, i).bars = 0;
+    for (unsigned b = 0; b < proxy->barred->len; b++) {
+        const struct barred *barred = &g_array_index(proxy->barred, struct barred, b);
+        g_autoptr(GHashTable) sockets = sockets_of(g_atomic_int_get(&barred->caller->pid));
+        for (unsigned i = proxy->links->len; i-- > first;) {
+            struct link *link = &g_array_index(proxy->links, struct link, i);
+            if (!link->caller && g_hash_table_contains(sockets, GUINT_TO_POINTER(socket_peer_inode(
+                                                                    link->sockets[PROXY_REQUESTS]))))
+                link->caller = barred->caller;
+            if (link->caller == barred->caller)
+                link->bars |= 1 << barred->bar;
+            if (link->bars & 1 << PROXY_BAR_REFUSED)
+                g_array_remove_index_fast(proxy->links, i);
+        }
+    }
+}
+
 static void link_accept(struct proxy *proxy)
 {
     struct link link = {
@@ -59,11 +92,13 @@ static void link_accept(struct proxy *proxy)
     for (int side = 0; side < 2; side++)
         setsockopt(link.sockets[side], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     g_array_append_val(proxy->links, link);
+    bars_apply(proxy, proxy->links->len - 1);
 }
 
 static bool link_is_held(const struct proxy *proxy, const struct link *link, enum proxy_direction direction)
 {
-    if (proxy->held[direction])
+    if (proxy->held[direction] || link->bars & 1 << PROXY_BAR_SILENT ||
+        (direction == PROXY_REPLIES && link->bars & 1 << PROXY_BAR_REPLIES))
         return true;
     return direction == PROXY_REQUESTS ? link->stalled
                                        : proxy->deaf_text && strstr(link->opening, proxy->deaf_text);
@@ -74,12 +109,12 @@ static bool link_is_held(const struct proxy *proxy, const struct link *link, enu
 static bool link_pump(struct proxy *proxy, struct link *link, enum proxy_direction direction)
 {
     char piece[65536];
-    struct pollfd from = {link->sockets[direction], POLLIN};
-    if (link_is_held(proxy, link, direction) || poll(&from, 1, 0) <= 0)
+    int from = link->sockets[direction];
+    if (!link->ready[direction] || link_is_held(proxy, link, direction))
         return true;
-    ssize_t got = recv(from.fd, piece, sizeof piece, MSG_PEEK);
+    ssize_t got = recv(from, piece, sizeof piece, MSG_PEEK | MSG_DONTWAIT);
     if (got <= 0)
-        return false;
+        return got < 0 && errno == EAGAIN;
     if (direction == PROXY_REQUESTS && !*link->opening)
         memcpy(link->opening, piece, MIN((size_t)got, sizeof link->opening - 1));
     if (direction == PROXY_REQUESTS && proxy->stall_text &&
@@ -88,6 +123,7 @@ static bool link_pump(struct proxy *proxy, struct link *link, enum proxy_directi
         return true;
     }
     ssize_t sent = send(link->sockets[!direction], piece, got, MSG_NOSIGNAL | MSG_DONTWAIT);
+    link->full[direction] = sent < 0;
     if (sent < 0)
         return errno == EAGAIN;
     proxy->bytes[direction] += sent;
@@ -96,7 +132,7 @@ static bool link_pump(struct proxy *proxy, struct link *link, enum proxy_directi
     if (direction == PROXY_REQUESTS && proxy->mute_text &&
         memmem(piece, sent, proxy->mute_text, strlen(proxy->mute_text)))
         proxy->held[PROXY_REPLIES] = true;
-    return recv(from.fd, piece, sent, 0) == sent;
+    return recv(from, piece, sent, 0) == sent;
 }
 
 /* Sleeps, without the lock, until some socket may have bytes. True if a new connection waits. */
@@ -105,14 +141,19 @@ static bool activity_await(struct proxy *proxy)
     struct pollfd *polled = g_new(struct pollfd, 1 + 2 * proxy->links->len);
     size_t count = 0;
     polled[count++] = (struct pollfd){proxy->listener, POLLIN};
-    for (unsigned i = 0; i < proxy->links->len; i++)
-        for (int side = 0; side < 2; side++)
-            if (!link_is_held(proxy, &g_array_index(proxy->links, struct link, i), side))
-                polled[count++] =
-                    (struct pollfd){g_array_index(proxy->links, struct link, i).sockets[side], POLLIN};
+    for (unsigned i = 0; i < 2 * proxy->links->len; i++) {
+        const struct link *link = &g_array_index(proxy->links, struct link, i / 2);
+        unsigned side = i % 2;
+        polled[count++] = link_is_held(proxy, link, side) ? (struct pollfd){-1}
+                          : link->full[side]              ? (struct pollfd){link->sockets[!side], POLLOUT}
+                                                          : (struct pollfd){link->sockets[side], POLLIN};
+    }
     g_mutex_unlock(&proxy->lock);
     poll(polled, count, POLL_MS);
     g_mutex_lock(&proxy->lock);
+    /* Links can only have gone meanwhile, and one that takes another's result just finds nothing to read. */
+    for (unsigned i = 0; i < 2 * proxy->links->len; i++)
+        g_array_index(proxy->links, struct link, i / 2).ready[i % 2] = polled[1 + i].revents;
     bool caller = polled[0].revents & POLLIN;
     g_free(polled);
     return caller;
@@ -146,6 +187,7 @@ struct proxy *proxy_start(uint16_t target_port)
     *proxy = (struct proxy){.listener = listener,
                             .address = textf("127.0.0.1:%u", ntohs(address.sin_port)),
                             .links = g_array_new(false, false, sizeof(struct link)),
+                            .barred = g_array_new(false, false, sizeof(struct barred)),
                             .target_port = target_port,
                             .request_limit = UNLIMITED};
     g_mutex_init(&proxy->lock);
@@ -161,6 +203,7 @@ void proxy_stop(struct proxy *proxy)
     g_mutex_unlock(&proxy->lock);
     g_thread_join(proxy->thread);
     g_array_unref(proxy->links);
+    g_array_unref(proxy->barred);
     g_mutex_clear(&proxy->lock);
     close(proxy->listener);
     g_free(proxy);
@@ -215,6 +258,26 @@ void proxy_deafen(struct proxy *proxy, const char *text)
     proxy->deaf_text = g_intern_string(text);
 }
 
+void proxy_bar(struct proxy *proxy, const struct process *caller, enum proxy_bar bar)
+{
+    LOCK_SCOPE(&proxy->lock);
+    g_array_append_vals(proxy->barred, &(struct barred){caller, bar}, 1);
+    bars_apply(proxy, 0);
+}
+
+void proxy_unbar(struct proxy *proxy, const struct process *caller, enum proxy_bar bar)
+{
+    LOCK_SCOPE(&proxy->lock);
+    for (unsigned i = 0; i < proxy->barred->len; i++) {
+        const struct barred *barred = &g_array_index(proxy->barred, struct barred, i);
+        if (barred->caller == caller && barred->bar == bar) {
+            g_array_remove_index_fast(proxy->barred, i);
+            break;
+        }
+    }
+    bars_apply(proxy, 0);
+}
+
 bool proxy_holding(struct proxy *proxy)
 {
     LOCK_SCOPE(&proxy->lock);
@@ -227,6 +290,8 @@ static void faults_clear(struct proxy *proxy)
     proxy->request_limit = UNLIMITED;
     proxy->mute_text = proxy->deaf_text = NULL;
     stall_set(proxy, NULL);
+    g_array_set_size(proxy->barred, 0);
+    bars_apply(proxy, 0);
 }
 
 void proxy_heal(struct proxy *proxy)

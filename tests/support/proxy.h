@@ -1,9 +1,16 @@
 /* A TCP proxy between two loopback ports that stands for a faulty network. It runs on its own thread. */
 #pragma once
 
+#include "directory/cli/dev/process.h"
 #include "tests/support/check.h"
 
 enum proxy_direction { PROXY_REQUESTS, PROXY_REPLIES };
+
+enum proxy_bar {
+    PROXY_BAR_SILENT,  /* a black hole */
+    PROXY_BAR_REPLIES, /* requests arrive, and replies are held back */
+    PROXY_BAR_REFUSED, /* connections are closed, new ones as soon as they are made */
+};
 
 typedef struct proxy Proxy;
 
@@ -28,6 +35,9 @@ void proxy_stall_at(struct proxy *proxy, const char *text);
 bool proxy_holding(struct proxy *proxy);
 /* Holds back the replies on each connection, old or new, whose first request has this text. */
 void proxy_deafen(struct proxy *proxy, const char *text);
+/* Acts only on the connections of this process, whichever pid it has by then. Bars add up. */
+void proxy_bar(struct proxy *proxy, const struct process *caller, enum proxy_bar bar);
+void proxy_unbar(struct proxy *proxy, const struct process *caller, enum proxy_bar bar);
 /* Ends them; what was held back flows again. */
 void proxy_heal(struct proxy *proxy);
 

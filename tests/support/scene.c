@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "tests/support/network.h"
+
 struct cleanup {
     GDestroyNotify run;
     void *thing;
@@ -58,10 +60,7 @@ struct instance *scene_advertised(struct scene *scene, const char *id, const cha
                                   struct proxy **proxy)
 {
     *proxy = scene_proxy(scene, 0);
-    struct instance *instance =
-        cluster_launch(scene->cluster, id, textf("--advertise %s %s", proxy_address(*proxy), flags));
-    instance->advertised = proxy_address(*proxy);
-    proxy_cut(*proxy, instance->port);
+    struct instance *instance = proxied_launch(scene->cluster, id, flags, *proxy);
     instance_await(instance);
     return instance;
 }

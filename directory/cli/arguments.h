@@ -17,7 +17,9 @@
     X(DEFAULT, "default", "P", NULL, "The partition of keys that are in no list")                            \
     X(ASSIGN, "assign", "POLICY", NULL, "least_loaded, round_robin or random, for a directory table")        \
     X(STORE, "store", "KIND", NULL, "The kind of agent it lives on, if there are several")                   \
-    X(REPLICAS, "replicas", "N", NULL, "Copies of each partition")                                           \
+    X(REPLICAS, "replicas", "N", NULL, "Copies of each partition (3 on builtin agents)")                     \
+    X(MIN_IN_SYNC, "min-in-sync", "M", NULL, "Copies that a write needs (2, or 1 for a single copy)")        \
+    X(LOSE_WRITES, "lose-writes", NULL, NULL, "Accept the loss of the writes that this copy missed")         \
     X(TO, "to", "TARGET", NULL, "An agent's id, or a partition's number")                                    \
     X(AGENT, "agent", "ID", NULL, "The agent to move to")                                                    \
     X(PARTITION, "partition", "P", NULL, "With a key, the partition it goes to; without, the one to move")   \
@@ -30,6 +32,7 @@
     X(IF_VERSION, "if-version", "VERSION", NULL, "Only if the row is at this version")                       \
     X(IF_ABSENT, "if-absent", NULL, NULL, "Only if there is no such row")                                    \
     X(REQUEST_ID, "request-id", "ID", NULL, "A write that is repeated with this id is applied once")         \
+    X(STALE, "stale", NULL, "stale", "Let a follower answer if the leader is down or slow")                  \
     X(FROM_ROW, "from", "ROW", "from", "Start at this row")                                                  \
     X(TO_ROW, "to", "ROW", "to", "Stop before this row")                                                     \
     X(ROW_LIMIT, "limit", "N", NULL, "At most this many (default: all)")                                     \

@@ -59,13 +59,26 @@ struct call *cli_command_call(struct cli *cli, struct error *error)
 
 bool cli_send(struct cli *cli, struct call *call, struct error *error)
 {
-    if (!call || !failover_send(&cli->directories, call, error))
+    if (!call)
         return false;
-    if (json_is_true(json_object_get(call->reply, "stale")) && !cli->said_stale) {
-        print_note("the directory has lost ZooKeeper, so this may be out of date");
-        cli->said_stale = true;
-    }
-    return true;
+    bool ok = failover_send(&cli->directories, call, error);
+    if (cli->said_stale || !(call->from_follower || json_is_true(json_object_get(call->reply, "stale"))))
+        return ok;
+    print_note("%s, so this may be out of date",
+               call->from_follower ? "a follower answered" : "the directory has lost ZooKeeper");
+    cli->said_stale = true;
+    return ok;
+}
+
+bool cli_reword(struct error *error)
+{
+    g_autoptr(GString) message = g_string_new(error->message);
+    g_string_replace(message, "give \"replicas\":", "pass --replicas ", 0);
+    g_string_replace(message, "\"replicas\" must", "--replicas must", 0);
+    g_string_replace(message, "\"min_in_sync\"", "--min-in-sync", 0);
+    g_string_replace(message, "\"lose_writes\":true", "--lose-writes", 0);
+    g_string_replace(message, "with \"store\"", "with --store", 0);
+    return error_set(error, error->code, "%s", message->str);
 }
 
 json_t *cli_get(struct cli *cli, const char *path, struct error *error)
@@ -118,6 +131,7 @@ int cli_exit_code(enum error_code code)
     case ERR_UNAVAILABLE:
     case ERR_OVERLOADED:
     case ERR_BEHIND:
+    case ERR_TOO_FEW_COPIES:
         return 4;
     case ERR_OUTCOME_UNKNOWN:
         return 5;

@@ -34,8 +34,11 @@ struct call *cli_call(struct cli *cli, const char *method, const char *path, con
 /* The call in the command's row, or NULL. */
 struct call *cli_command_call(struct cli *cli, struct error *error);
 
-/* Sends a call, and warns once of a stale reply. A NULL call fails with the error as it is. */
+/* Sends a call, and warns once of a stale map or row. A NULL call fails with the error as it is. */
 bool cli_send(struct cli *cli, struct call *call, struct error *error);
+
+/* A directory's advice names fields, which here are options. Always false. */
+bool cli_reword(struct error *error);
 
 /* The reply to a GET that takes no option, or NULL. A "*" takes the first word. */
 json_t *cli_get(struct cli *cli, const char *path, struct error *error);

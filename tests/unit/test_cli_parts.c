@@ -72,6 +72,7 @@ static void a_change_is_resent_only_if_it_surely_failed(void **state G_GNUC_UNUS
         assert_int_equal(call_judge(false, cases[i].sent, cases[i].status, cases[i].code), cases[i].read);
         assert_int_equal(call_judge(true, cases[i].sent, cases[i].status, cases[i].code), cases[i].change);
     }
+    assert_int_equal(call_judge(true, true, 503, ERR_TOO_FEW_COPIES), CALL_FAILED);
     assert_int_equal(call_judge(true, true, 504, ERR_OUTCOME_UNKNOWN), CALL_UNCERTAIN);
 }
 

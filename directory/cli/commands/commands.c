@@ -7,7 +7,7 @@
 #define KEY_MOVE (KEY_CHANGE | TAKES(IF_UNMAPPED) | TAKES(TO) | TAKES(AGENT) | TAKES(PARTITION))
 #define DEFINITION                                                                                           \
     (TAKES(SCHEME) | TAKES(PARTITIONS) | TAKES(HASH) | TAKES(KEY_TYPE) | TAKES(SPLITS) | TAKES(LIST) |       \
-     TAKES(DEFAULT) | TAKES(ASSIGN) | TAKES(STORE) | TAKES(REPLICAS) | TAKES(ENCODED))
+     TAKES(DEFAULT) | TAKES(ASSIGN) | TAKES(STORE) | TAKES(REPLICAS) | TAKES(MIN_IN_SYNC) | TAKES(ENCODED))
 
 // clang-format off
 const struct cli_command cli_commands[] = {
@@ -36,8 +36,8 @@ const struct cli_command cli_commands[] = {
     {{"create", "TABLE [DEFINITION]", "Create a table", 1, 2, DEFINITION,
       "DEFINITION is JSON, a file of JSON, or - for standard input; options override its fields.\n"
       "The scheme is hash unless --splits, --list or --assign implies another.\n"
-      "On builtin agents, which keep one copy of each row, add --replicas 1.\n\n"
-      "  partdir create users --partitions 64 --replicas 1\n"
+      "Builtin agents keep three copies; with fewer than three agents, pass --replicas.\n\n"
+      "  partdir create users --partitions 64\n"
       "  partdir create words --splits g,n,t\n"
       "  partdir create countries --list NO,SE,DK --list DE,AT --default 0\n"
       "  partdir create tenants '{\"scheme\":\"directory\",\"partitions\":8}'"},
@@ -52,20 +52,32 @@ const struct cli_command cli_commands[] = {
       "Asks first if the table has pins or rows."},
      command_drop, .method = "DELETE", .path = "/v1/tables/*",
      .sentence = "Dropped table {table} (version {version})."},
+    {{"replicas", "TABLE N", "Change how many copies of each partition a table keeps", 2, 2, TAKES(MIN_IN_SYNC),
+      "Copies are added or dropped in the background; `partdir partitions TABLE` shows them.\n\n"
+      "  partdir replicas tenants 5 --min-in-sync 3"},
+     command_replicas, .method = "PATCH", .path = "/v1/tables/*",
+     .sentence = "Table {name} now has replicas {replicas}, min_in_sync {min_in_sync} (version {version})."},
+    {{"promote", "TABLE PARTITION AGENT", "Let a copy that is behind lead an unavailable partition", 3, 3,
+      TAKES(LOSE_WRITES),
+      "For when every in-sync copy is gone for good. Without --lose-writes it only says what may be lost.\n"
+      "Make sure that the old leader has stopped.\n\n"
+      "  partdir promote tenants 3 a2 --lose-writes"},
+     command_promote, .method = "POST", .path = "/v1/tables/*/partitions/*/promote",
+     .sentence = "Promoted the copy of partition {partition} of {table} (version {version})."},
 
     {{"put", "TABLE KEY [VALUE]", "Store a row", 2, 3, ROW_WRITE | TAKES(FILE) | TAKES(IF_ABSENT),
       "With no VALUE, or with -, reads it from standard input. Exits with 6 if a condition does not hold.\n\n"
       "  partdir put users ada '{\"born\":1815}'\n"
       "  partdir put users ada --row portrait --file ada.png", .ends_with_value = true},
      command_put, .method = "PUT"},
-    {{"get", "TABLE KEY", "Print a row's value", 2, 2, TAKES(ROW) | TAKES(ENCODED),
+    {{"get", "TABLE KEY", "Print a row's value", 2, 2, TAKES(ROW) | TAKES(STALE) | TAKES(ENCODED),
       "A pipe or file gets the exact bytes. --json adds the row's version."},
      command_get, .method = "GET"},
     {{"delete", "TABLE KEY", "Delete a row", 2, 2, ROW_WRITE,
       "The key's other rows stay."},
      command_delete, .method = "DELETE"},
     {{"rows", "TABLE KEY", "List a key's rows in order", 2, 2,
-      TAKES(FROM_ROW) | TAKES(TO_ROW) | TAKES(ROW_LIMIT) | TAKES(ENCODED),
+      TAKES(FROM_ROW) | TAKES(TO_ROW) | TAKES(ROW_LIMIT) | TAKES(STALE) | TAKES(ENCODED),
       "  partdir rows readings sensor-7 --from 2027-01-01 --to 2027-02-01"},
      command_rows},
     {{"load", "TABLE FILE", "Store the records of a JSON Lines, JSON or CSV file as rows", 2, 2,

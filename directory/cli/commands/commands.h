@@ -4,8 +4,10 @@
 #include "directory/cli/cli.h"
 
 #define AGENT_COLUMNS "agent=id live address endpoint? zone? store weight partitions"
-#define TABLE_COLUMNS "table=name scheme key_type partitions pins store replicas"
-#define PARTITION_COLUMNS "partition=id leader followers? epoch pins spans?"
+#define TABLE_COLUMNS                                                                                        \
+    "table=name scheme key_type partitions pins store replicas min_in_sync? pending=min_in_sync_pending? "   \
+    "state=states?"
+#define PARTITION_COLUMNS "partition=id leader followers? behind? state? epoch pins spans?"
 #define OPERATION_COLUMNS                                                                                    \
     "id kind table state phase? done=steps_done steps=steps_total progress? started actor error?"
 
@@ -16,6 +18,8 @@ bool command_status(struct cli *cli, struct error *error);
 bool command_create(struct cli *cli, struct error *error);
 bool command_describe(struct cli *cli, struct error *error);
 bool command_drop(struct cli *cli, struct error *error);
+bool command_replicas(struct cli *cli, struct error *error);
+bool command_promote(struct cli *cli, struct error *error);
 bool command_lookup(struct cli *cli, struct error *error);
 bool command_assign(struct cli *cli, struct error *error);
 bool command_put(struct cli *cli, struct error *error);

@@ -18,6 +18,7 @@ static const struct field {
     {OPT_ASSIGN, FIELD_TEXT, "assign", "directory"},
     {OPT_STORE, FIELD_TEXT, "store"},
     {OPT_REPLICAS, FIELD_NUMBER, "replicas"},
+    {OPT_MIN_IN_SYNC, FIELD_NUMBER, "min_in_sync"},
 };
 
 static bool keys_append(json_t *keys, const char *list, const struct arguments *args, struct error *error)

@@ -13,6 +13,7 @@
 
 #define DEFAULT_PORT 7600
 #define DEFAULT_AGENTS 3
+#define DEFAULT_COPIES 3 /* of a builtin table */
 #define START_MS 60000
 #define POLL_MS 50
 #define PROBE_PATIENCE_MS 1000
@@ -72,19 +73,24 @@ static void suggestions_print(const struct dev_children *children, const json_t 
     puts("\nIn another terminal, try:");
     path_suggest();
     print_sentence("  export PARTDIR_DIRECTORY={directory}", ready);
-    if (children->count == DEV_FIRST_AGENT)
+    size_t agents = children->count - DEV_FIRST_AGENT;
+    if (agents && children->builtin && agents < DEFAULT_COPIES)
+        printf("  partdir create users --partitions 12 --replicas %zu    # the default, %d, needs as many "
+               "agents\n",
+               agents, DEFAULT_COPIES);
+    else if (agents)
+        puts("  partdir create users --partitions 12");
+    if (!agents)
         puts("  partdir status");
     else if (children->builtin)
-        print_sentence("  partdir create users --partitions 12 --replicas 1\n"
-                       "  partdir put users ada 'Ada Lovelace'\n"
+        print_sentence("  partdir put users ada 'Ada Lovelace'\n"
                        "  partdir lookup users ada grace\n"
                        "  partdir move users ada --to a1\n"
                        "  partdir get users ada\n"
                        "  curl {directory}/v1/tables/users/rows/ada",
                        ready);
     else
-        print_sentence("  partdir create users --partitions 12\n"
-                       "  partdir lookup users ada grace\n"
+        print_sentence("  partdir lookup users ada grace\n"
                        "  partdir move users ada --to a1\n"
                        "  curl {directory}/v1/tables/users/keys/ada",
                        ready);

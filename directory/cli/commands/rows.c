@@ -21,9 +21,10 @@ static struct call *row_call(struct cli *cli, struct error *error)
     if (!row_name_read(cli, &row, error))
         return NULL;
     struct slice parts[] = {cli->args.words[0], cli->args.words[1], buf_slice(&row)};
-    struct call *call =
-        call_new(cli->command->method, row.len ? "/v1/tables/*/rows/*/*" : "/v1/tables/*/rows/*", parts);
-    call->patience_ms = CALL_ROWS_PATIENCE_MS;
+    struct call *call = cli_call(cli, cli->command->method,
+                                 row.len ? "/v1/tables/*/rows/*/*" : "/v1/tables/*/rows/*", parts, error);
+    if (call)
+        call->patience_ms = CALL_ROWS_PATIENCE_MS;
     return call;
 }
 

@@ -16,16 +16,6 @@ static json_t *definition_read(const char *source, struct error *error)
     return input_read(source, &text, error) ? json_read_object(buf_slice(&text), error) : NULL;
 }
 
-/* The directory's advice names fields, which here are options. Always false. */
-static bool refusal_reword(struct error *error)
-{
-    g_autoptr(GString) message = g_string_new(error->message);
-    g_string_replace(message, "give \"replicas\":1", "pass --replicas 1", 0);
-    g_string_replace(message, "\"replicas\" must", "--replicas must", 0);
-    g_string_replace(message, "with \"store\"", "with --store", 0);
-    return error_set(error, error->code, "%s", message->str);
-}
-
 bool command_create(struct cli *cli, struct error *error)
 {
     g_autoptr(json_t) definition = definition_read(arguments_word(&cli->args, 1), error);
@@ -34,7 +24,7 @@ bool command_create(struct cli *cli, struct error *error)
     g_autoptr(Call) call = call_new(cli->command->method, cli->command->path, cli->args.words);
     call_set_json(call, g_steal_pointer(&definition));
     if (!cli_send(cli, call, error))
-        return refusal_reword(error);
+        return cli_reword(error);
     cli_say(cli, cli->command->sentence, call->reply);
     return true;
 }

@@ -13,6 +13,7 @@
 
 #define TICK_MS 500
 #define STOP_MS 5000
+#define AGENTS_STOP_MS 15000 /* longer than an agent waits to hand its partitions over */
 #define LOG_TAIL_LINES 10
 
 /* The daemons would read a stray PARTDIR_ROOT or PARTDIR_TOKEN_FILE as a flag. */
@@ -136,8 +137,7 @@ bool dev_children_tend(struct dev_children *children, size_t count, bool cluster
 {
     for (size_t i = 0; i < count; i++) {
         struct dev_child *child = &children->all[i];
-        /* Rows have one copy, so a builtin agent's partitions wait for it. */
-        bool fails_over = i >= DEV_FIRST_AGENT && !children->builtin;
+        bool fails_over = i >= DEV_FIRST_AGENT && children->count > DEV_FIRST_AGENT + 1;
         if (child->process.pid && process_wait(&child->process, 0) &&
             !end_handle(child, fails_over, cluster_ready, error))
             return false;
@@ -154,11 +154,13 @@ bool dev_children_tend(struct dev_children *children, size_t count, bool cluster
 
 void dev_children_close(struct dev_children *children)
 {
-    /* A directory that outlived the agents would reassign their partitions; and agents need ZooKeeper
-     * to leave, or the next run would wait for their sessions to expire. */
-    process_stop(&children->all[DEV_DIRECTORY].process, STOP_MS);
+    /* Agents go together, so that none waits to take over from another. They need the directory to hand over,
+     * and ZooKeeper to leave, or the next run would wait for their sessions to expire. */
     for (size_t i = DEV_FIRST_AGENT; i < children->count; i++)
-        process_signal(&children->all[i].process, SIGTERM);
+        process_ask_to_stop(&children->all[i].process);
+    int64_t deadline_ms = clock_ms() + AGENTS_STOP_MS;
+    for (size_t i = DEV_FIRST_AGENT; i < children->count; i++)
+        process_reap(&children->all[i].process, (int)MAX(deadline_ms - clock_ms(), 0));
     for (size_t i = children->count; i-- > 0;) {
         process_stop(&children->all[i].process, STOP_MS);
         g_strfreev(children->all[i].argv);

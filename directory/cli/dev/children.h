@@ -36,5 +36,5 @@ bool dev_children_open(struct dev_children *children, const char *data, uint16_t
  * Fails, after showing the end of its log, when it gives up on one. */
 bool dev_children_tend(struct dev_children *children, size_t count, bool cluster_ready, struct error *error);
 
-/* Stops them all, in an order that moves no partition. */
+/* Stops the agents, then the directory, then ZooKeeper. */
 void dev_children_close(struct dev_children *children);

@@ -12,6 +12,7 @@
 #include "router/base/clock.h"
 
 #define WAIT_POLL_US 2000
+#define KILLED_MS 1000
 
 static void child_prepare(void *parent)
 {
@@ -62,13 +63,23 @@ void process_signal(const struct process *process, int number)
         kill(-process->pid, number);
 }
 
-void process_stop(struct process *process, int timeout_ms)
+void process_ask_to_stop(const struct process *process)
 {
     process_signal(process, SIGTERM);
     /* A paused process would not see the request. */
     process_signal(process, SIGCONT);
-    while (!process_wait(process, timeout_ms))
+}
+
+void process_reap(struct process *process, int timeout_ms)
+{
+    for (; !process_wait(process, timeout_ms); timeout_ms = KILLED_MS)
         process_signal(process, SIGKILL);
+}
+
+void process_stop(struct process *process, int timeout_ms)
+{
+    process_ask_to_stop(process);
+    process_reap(process, timeout_ms);
 }
 
 bool ports_pick(uint16_t *ports, size_t count, struct error *error)

@@ -21,7 +21,11 @@ bool process_wait(struct process *process, int timeout_ms);
 /* Signals its group. Does nothing once it has been reaped, when the id may be another's. */
 void process_signal(const struct process *process, int number);
 
-/* Sends SIGTERM, then SIGKILL after the timeout, and reaps it. */
+/* Sends SIGTERM. */
+void process_ask_to_stop(const struct process *process);
+/* Waits for its end, and sends SIGKILL after the timeout. */
+void process_reap(struct process *process, int timeout_ms);
+/* Both. */
 void process_stop(struct process *process, int timeout_ms);
 
 /* Finds distinct loopback ports that are free now. */

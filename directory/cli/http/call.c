@@ -78,7 +78,8 @@ void call_set_json(struct call *call, json_t *body)
 
 enum call_outcome call_judge(bool changes, bool sent, long status, enum error_code code)
 {
-    if (status == 503 || !sent)
+    /* Too few copies is the leader's word, which any directory would pass on. */
+    if ((status == 503 && code != ERR_TOO_FEW_COPIES) || !sent)
         return CALL_TRY_NEXT;
     if (status && code != ERR_UNAVAILABLE)
         return code == ERR_OUTCOME_UNKNOWN ? CALL_UNCERTAIN : CALL_FAILED;
@@ -158,6 +159,8 @@ static CURLcode transfer_run(struct transfer *transfer, const char *url)
 
 static bool reply_read(struct call *call, CURL *curl, struct slice body, struct error *error)
 {
+    struct curl_header *stale;
+    call->from_follower = curl_easy_header(curl, "Partdir-Stale", 0, CURLH_HEADER, -1, &stale) == CURLHE_OK;
     if (call->status / 100 != 2)
         return http_refusal(call->status, body, error);
     if (call->on_line)

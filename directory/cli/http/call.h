@@ -27,7 +27,8 @@ typedef struct call {
     json_t *reply;
     struct buf content;
     bool in_doubt; /* an attempt that got no answer may have been applied */
-    char *etag;    /* or NULL */
+    bool from_follower;
+    char *etag; /* or NULL */
 } Call;
 
 /* Each "*" in the path takes the next of `parts`, percent-encoded. All but a GET count as changes. */

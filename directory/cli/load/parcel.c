@@ -65,7 +65,7 @@ bool parcel_result(const struct parcel *parcel, size_t index, struct error *erro
 
 static bool may_pass(enum error_code code)
 {
-    return error_status(code) == 503 || code == ERR_OUTCOME_UNKNOWN;
+    return (error_status(code) == 503 && code != ERR_TOO_FEW_COPIES) || code == ERR_OUTCOME_UNKNOWN;
 }
 
 /* Keeps a write's success, and any doubt about it, from an earlier try. */

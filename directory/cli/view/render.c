@@ -61,6 +61,22 @@ static void span_render(GString *out, const json_t *span)
     render_sentence(out, json_is_null(to) ? "...)" : "{to})", span);
 }
 
+/* Counts only the partitions that are not healthy. */
+static void states_render(GString *out, const json_t *states)
+{
+    size_t start = out->len;
+    const char *state;
+    json_t *count;
+    json_object_foreach ((json_t *)states, state, count) {
+        if (!json_integer_value(count) || g_str_equal(state, "healthy"))
+            continue;
+        g_string_append_printf(out, "%s%lld ", out->len > start ? ", " : "", json_integer_value(count));
+        render_bytes(out, slice_text(state));
+    }
+    if (out->len == start)
+        g_string_append(out, "healthy");
+}
+
 void render_value(GString *out, const json_t *value)
 {
     AUTO_BUF scratch = {0};
@@ -79,6 +95,8 @@ void render_value(GString *out, const json_t *value)
         span_render(out, value);
     } else if (json_object_get(value, "bytes_total")) {
         progress_render(out, value);
+    } else if (json_object_get(value, "degraded")) {
+        states_render(out, value);
     } else if (json_read_key((json_t *)value, KEY_INT, &scratch, &key, &not_a_key)) {
         render_bytes(out, key);
     } else {

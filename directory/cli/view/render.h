@@ -6,8 +6,8 @@
 /* Appends bytes, with control characters and bad UTF-8 as \xNN. */
 void render_bytes(GString *out, struct slice bytes);
 
-/* Appends a value for people: a key, "yes", "[b, d)", a copy's progress, a list with commas, or "-" if there
- * is none. */
+/* Appends a value for people: a key, "yes", "[b, d)", a copy's progress, a table's health, a list with
+ * commas, or "-" if there is none. */
 void render_value(GString *out, const json_t *value);
 
 /* Appends one line of JSON in which no control character is raw. */

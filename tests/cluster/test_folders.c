@@ -11,11 +11,10 @@ static void test_rows_survive_kill(void **state)
     static const char *const keys[] = {"b", "j", "s", NULL};
     struct scene *scene = stock_start(state, "");
     struct churn *churn = churn_start(scene, "t", keys, CHURN_RETRYING);
-    for (size_t i = 0; i < SCENE_AGENTS_MAX; i++) {
+    for (size_t i = 0; i < scene->agent_count; i++) {
         churn_await(churn, 20);
         stock_fill(scene->api, "t", keys[i], 100);
-        instance_kill(scene->agents[i]);
-        znodes_expire(scene, scene->agents[i]);
+        znodes_crash(scene, scene->agents[i]);
         /* On a new port, which the clients have to learn of. */
         scene->agents[i] = cluster_agent(scene->cluster, scene->agents[i]->id, BUILTIN);
         stock_verify(scene->api, "t", keys[i], 100);
@@ -65,7 +64,7 @@ static void folder_change(struct scene *scene, const char *command, bool live_af
 static void folder_is_refused(struct scene *scene, const char *cause)
 {
     struct rest *direct = scene->agents[0]->api;
-    direct->header = "Partdir-Forward: no";
+    direct->header = NO_FORWARDING;
     rest_refused(direct, 503, "unavailable", cause, "GET /v1/tables/t/rows?key=b");
     assert_non_null(rest_header(direct, "Retry-After"));
     REQUIRE_SHAPE(rest_ok(scene->api, "GET /v1/tables/t/keys/b"), "{'owner':{'id':'a1','live':false}}");

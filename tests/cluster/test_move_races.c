@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 
+#include "tests/support/deposed.h"
 #include "tests/support/rig.h"
-#include "tests/support/traffic.h"
 
 #define MOVES 150 /* in each kind of table */
 #define FLOODERS 4
@@ -114,7 +114,7 @@ static void test_a_write_held_open_across_the_switch(void **state)
         struct instance slow = {.url = textf("http://%s", proxy_address(link))};
         rest_ok(scene->api, "PUT /v1/tables/t/rows/b before");
         proxy_black_hole_after(link, PARTDIR_VALUE_MAX / 2);
-        struct errand *errand = errand_start(scene, &slow, source ? "Partdir-Forward: no" : NULL, request);
+        struct errand *errand = errand_start(scene, &slow, source ? NO_FORWARDING : NULL, request);
         WAIT_UNTIL(proxy_holding(link));
         given_pin(scene->api, "t", "b", source + 1);
         rest_ok(scene->api, "GET /v1/tables/t/rows/b");
@@ -131,31 +131,21 @@ static void test_a_deposed_source_serves_nothing_stale(void **state)
 {
     struct rig *rig = rig_start(state, RIG_PARTITION);
     struct scene *scene = rig->scene;
-    const char *requests[] = {"GET /v1/tables/t/rows/ant/a", "GET /v1/tables/t/rows?key=ant&to=b",
-                              "PUT /v1/tables/t/rows/ant/a ['late']", "DELETE /v1/tables/t/rows/ant/a"};
     for (int frozen = 0; frozen < 2; frozen++) {
         rest_ok(scene->api, "PUT /v1/tables/t/rows/ant/a ['old']");
         rig_move_until(rig, RIG_TARGET_KNOWS);
         if (frozen)
             instance_freeze(rig->source);
         rest_ok(scene->api, "PUT /v1/tables/t/rows/ant/a ['new']");
-        struct errand *errands[G_N_ELEMENTS(requests)];
-        for (size_t i = 0; i < G_N_ELEMENTS(requests); i++)
-            errands[i] = errand_start(scene, rig->source, "Partdir-Forward: no", requests[i]);
+        struct deposed deposed = deposed_ask(scene, rig->source, "ant");
         if (frozen) {
             instance_thaw(rig->source);
             rig_release(rig);
         }
-        for (size_t i = 0; i < G_N_ELEMENTS(requests); i++) {
-            struct rest *reply = errand_finish(errands[i]);
-            /* Without the map it cannot say whether a write that it has stored will count. */
-            bool unknown = reply->status == 504 && !g_str_has_prefix(requests[i], "GET");
-            if (reply->status != 421 && reply->status != 503 && !unknown)
-                check_fail("%s got %ld %s", requests[i], reply->status, buf_text(&reply->body));
-        }
+        deposed_require_refusals(&deposed);
         rig_release(rig);
         rig_settle(rig);
-        REQUIRE_SHAPE(rest_ok(rig->source->api, "%s", requests[0]), "['new']");
+        REQUIRE_SHAPE(rest_ok(rig->source->api, "GET /v1/tables/t/rows/ant/a"), "['new']");
     }
 }
 

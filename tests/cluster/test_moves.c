@@ -17,7 +17,7 @@ static struct scene *filled_start(void **state)
 /* `owners` has the digit of each key's agent. An agent without a key must come to have no row. */
 static void owners_require(struct scene *scene, const char *owners)
 {
-    for (int i = 0; i < SCENE_AGENTS_MAX; i++)
+    for (int i = 0; i < (int)scene->agent_count; i++)
         WAIT_UNTIL(stock_is_on(scene->agents[i]) == (strchr(owners, '1' + i) != NULL));
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         stock_verify_at(scene->api, "t", keys[i], ROWS, textf("a%c", owners[i]));

@@ -119,7 +119,7 @@ static void another_map_is_refused(struct scene *scene, const char *command)
     directory_keeps_its_map(scene->directory, version);
 
     struct instance *newcomer = cluster_directory(scene->cluster, "");
-    for (size_t i = 0; i < SCENE_AGENTS_MAX; i++)
+    for (size_t i = 0; i < scene->agent_count; i++)
         instance_await_agent(newcomer, scene->agents[i], true);
     given_table(newcomer->api, "t", TABLE);
     for (int i = 0; i < version + 5; i++)

@@ -5,19 +5,13 @@
 
 static const char *const keys[] = {"b", "j", "s", NULL};
 
-static void control_kill(struct scene *scene)
-{
-    ensemble_kill(scene->cluster->ensemble, 0);
-    instance_kill(scene->directory);
-}
-
 static void test_rows_need_neither_zookeeper_nor_a_directory(void **state)
 {
     struct scene *scene = stock_start(state, "");
     struct churn *churn = churn_start(scene, "t", keys, CHURN_STRICT | CHURN_NO_DIRECTORY);
     churn_await(churn, 20);
     struct way *library = scene_ways(scene, "t")->pdata[WAY_LIBRARY];
-    control_kill(scene);
+    scene_control_kill(scene);
     WAIT_UNTIL(routing_find(library->handle, "b").stale);
     churn_verify(churn, scene->agents[0]->api);
 }
@@ -31,7 +25,7 @@ static void test_an_agent_restarts_without_them(void **state)
     churn_await(churn, 20);
     /* All at once, as in a power cut, with no time to save the map at leisure. */
     instance_kill(scene->agents[1]);
-    control_kill(scene);
+    scene_control_kill(scene);
     instance_spawn(scene->agents[1]);
     churn_verify(churn, scene->agents[1]->api);
 }
@@ -43,7 +37,7 @@ static void test_a_move_in_the_middle_stops_no_client(void **state)
     struct churn *churn = churn_start(scene, "t", rig_keys, CHURN_STRICT | CHURN_NO_DIRECTORY);
     churn_await(churn, 20);
     rig_move_until(rig, RIG_COPYING);
-    control_kill(scene);
+    scene_control_kill(scene);
     /* The copy ends, and the source tries to say so. To see that, the proxy needs some port that is open. */
     proxy_cut(rig->to_directory, scene->agents[2]->port);
     proxy_stall_at(rig->to_directory, "\"state\":\"ready\"");
@@ -51,8 +45,7 @@ static void test_a_move_in_the_middle_stops_no_client(void **state)
     WAIT_UNTIL(proxy_holding(rig->to_directory));
     proxy_cut(rig->to_directory, scene->directory->port);
     churn_await(churn, 50);
-    ensemble_revive(scene->cluster->ensemble);
-    instance_restart(scene->directory);
+    scene_control_revive(scene);
     assert_string_equal(rig_settle(rig), "done");
     churn_verify(churn, scene->api);
 }
@@ -73,8 +66,7 @@ static void another_map_deletes_nothing(struct scene *scene, const char *command
     WAIT_UNTIL(rest_try(scene->api, "PUT /v1/tables/t/keys/b {'agent':'a3'}") == 200);
     stock_verify(scene->api, "t", "b", 10);
     int64_t version = instance_version(scene->directory);
-    instance_kill(scene->agents[2]);
-    znodes_expire(scene, scene->agents[2]);
+    znodes_crash(scene, scene->agents[2]);
     instance_stop(scene->directory);
     znodes_tamper(scene, textf("mv version-2 true && %s", command));
 

@@ -8,6 +8,9 @@
 #include "router/http/client.h"
 #include "tests/support/shape.h"
 
+/* A header that makes an agent answer for itself. */
+#define NO_FORWARDING "Partdir-Forward: no"
+
 struct rest {
     const char *url;
     const char *token;  /* sent with every request; may be NULL */

@@ -36,7 +36,8 @@ struct rig *rig_start(void **state, enum rig_load load)
     scene->cluster->token = token_of("directory");
     scene->directory = scene_advertised(scene, NULL, rig_directory_flags(rig), &rig->to_directory);
     scene->api = scene->directory->api;
-    for (size_t i = 0; i < SCENE_AGENTS_MAX; i++) {
+    scene->agent_count = RIG_AGENTS;
+    for (size_t i = 0; i < RIG_AGENTS; i++) {
         const char *id = textf("a%zu", i + 1);
         scene->agents[i] = scene_advertised(scene, id, textf(BUILTIN " %s", token_flag(scene->cluster, id)),
                                             &rig->to_agents[i]);
@@ -74,7 +75,7 @@ void rig_move(struct rig *rig)
 static void switch_await(const struct rig *rig, const struct instance *agent)
 {
     long status = agent == rig->target ? 200 : 421;
-    WAIT_UNTIL((agent->api->header = "Partdir-Forward: no",
+    WAIT_UNTIL((agent->api->header = NO_FORWARDING,
                 rest_try(agent->api, "GET /v1/tables/t/rows?key=%s&limit=1", rig_keys[0]) == status));
 }
 

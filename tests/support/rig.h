@@ -7,6 +7,8 @@
 #include "tests/support/churn.h"
 #include "tests/support/stock.h"
 
+#define RIG_AGENTS 3
+
 enum rig_step {
     RIG_ANNOUNCED,    /* the target has had no rows */
     RIG_COPYING,      /* it has some */
@@ -23,7 +25,7 @@ struct rig {
     struct scene *scene;
     enum rig_load load;
     struct proxy *to_directory;
-    struct proxy *to_agents[SCENE_AGENTS_MAX];
+    struct proxy *to_agents[RIG_AGENTS];
 
     /* Of the last move. */
     const char *operation;

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "tests/support/network.h"
-
 struct cleanup {
     GDestroyNotify run;
     void *thing;
@@ -20,22 +18,58 @@ struct scene *scene_empty(void **state)
     return scene;
 }
 
+struct scene *scene_wired(void **state)
+{
+    struct scene *scene = scene_empty(state);
+    scene->network = network_new(scene->cluster);
+    return scene;
+}
+
+static struct instance *daemon_start(struct scene *scene, const char *id, const char *flags)
+{
+    return scene->network ? network_add(scene->network, id, flags) : cluster_agent(scene->cluster, id, flags);
+}
+
+struct instance *scene_add(struct scene *scene, const char *flags)
+{
+    REQUIRE(scene->agent_count < SCENE_AGENTS_MAX);
+    struct instance *agent = daemon_start(scene, textf("a%zu", scene->agent_count + 1), flags);
+    instance_await_agent(scene->directory, agent, true);
+    return scene->agents[scene->agent_count++] = agent;
+}
+
 struct scene *scene_fill(struct scene *scene, size_t agent_count, const char *directory_flags,
                          const char *agent_flags)
 {
-    REQUIRE(agent_count <= SCENE_AGENTS_MAX);
-    scene->directory = cluster_directory(scene->cluster, directory_flags);
+    scene->directory = daemon_start(scene, NULL, directory_flags);
     scene->api = scene->directory->api;
-    for (size_t i = 0; i < agent_count; i++) {
-        scene->agents[i] = cluster_agent(scene->cluster, textf("a%zu", i + 1), agent_flags);
-        instance_await_agent(scene->directory, scene->agents[i], true);
-    }
+    while (agent_count--)
+        scene_add(scene, agent_flags);
     return scene;
 }
 
 struct scene *scene_start(void **state, size_t agent_count)
 {
     return scene_fill(scene_empty(state), agent_count, "", "");
+}
+
+void scene_part_from_agents(struct scene *scene, const struct instance *agent)
+{
+    for (size_t i = 0; i < scene->agent_count; i++)
+        if (scene->agents[i] != agent)
+            network_part(scene->network, agent, scene->agents[i], PROXY_BAR_SILENT);
+}
+
+void scene_control_kill(struct scene *scene)
+{
+    ensemble_kill(scene->cluster->ensemble, 0);
+    instance_kill(scene->directory);
+}
+
+void scene_control_revive(struct scene *scene)
+{
+    ensemble_revive(scene->cluster->ensemble);
+    instance_restart(scene->directory);
 }
 
 void *scene_defer(struct scene *scene, GDestroyNotify cleanup, void *thing)
@@ -78,7 +112,11 @@ int scene_end(void **state)
     if (!scene)
         return 0;
     g_slist_free_full(scene->cleanups, cleanup_run);
+    /* Agents need each other to stop promptly. */
+    if (scene->network)
+        network_heal(scene->network);
     bool clean = cluster_free(scene->cluster);
+    g_clear_pointer(&scene->network, network_free);
     g_free(scene);
     return clean ? 0 : -1;
 }

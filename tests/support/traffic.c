@@ -8,6 +8,7 @@ struct errand {
     struct rest *api;
     char *request;
     GThread *thread;
+    atomic_bool acknowledged;
 };
 
 struct outcome {
@@ -29,8 +30,13 @@ struct writer {
 static void *errand_run(void *context)
 {
     struct errand *errand = context;
-    rest_try(errand->api, "%s", errand->request);
+    errand->acknowledged = rest_try(errand->api, "%s", errand->request) == 200;
     return NULL;
+}
+
+bool errand_acknowledged(struct errand *errand)
+{
+    return errand->acknowledged;
 }
 
 struct rest *errand_finish(struct errand *errand)
@@ -50,7 +56,7 @@ static void errand_free(void *context)
 struct errand *errand_start(struct scene *scene, const struct instance *server, const char *header,
                             const char *request)
 {
-    struct errand *errand = g_new(struct errand, 1);
+    struct errand *errand = g_new0(struct errand, 1);
     errand->api = rest_new(server->url);
     errand->api->token = scene->cluster->token;
     errand->api->header = header;

@@ -6,6 +6,8 @@
 /* One request, written as for rest_try(). `header` may be NULL. */
 struct errand *errand_start(struct scene *scene, const struct instance *server, const char *header,
                             const char *request);
+/* Whether it has had a 200 by now. */
+bool errand_acknowledged(struct errand *errand);
 /* Waits for the reply. */
 struct rest *errand_finish(struct errand *errand);
 

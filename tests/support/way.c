@@ -30,7 +30,7 @@ GPtrArray *scene_ways(struct scene *scene, const char *table)
     GPtrArray *ways = g_ptr_array_new_with_free_func(way_free);
     g_ptr_array_add(ways, way_through(scene->directory, table));
     g_ptr_array_add(ways, g_memdup2(&library, sizeof library));
-    for (size_t i = 0; i < SCENE_AGENTS_MAX && scene->agents[i]; i++)
+    for (size_t i = 0; i < SCENE_AGENTS_MAX && scene->agents[i] && !scene->indirect; i++)
         g_ptr_array_add(ways, way_through(scene->agents[i], table));
     return scene_defer(scene, (GDestroyNotify)g_ptr_array_unref, ways);
 }

@@ -71,5 +71,12 @@ void znodes_expire(struct scene *scene, const struct instance *agent)
     struct zk *zk = scene_znodes(scene, NULL);
     struct zk_op op = zk_op(ZK_DELETE, AGENTS_PATH "/%s", agent->id);
     WAIT_UNTIL(!zk_is_lost(zk_run(zk, &op, 1)));
-    instance_await_agent(scene->directory, agent, false);
+    if (scene->directory->process.pid)
+        instance_await_agent(scene->directory, agent, false);
+}
+
+void znodes_crash(struct scene *scene, struct instance *agent)
+{
+    instance_kill(agent);
+    znodes_expire(scene, agent);
 }

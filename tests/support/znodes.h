@@ -19,5 +19,7 @@ const char *znodes_acl(struct zk *zk, const char *path);
  */
 void znodes_tamper(struct scene *scene, const char *command);
 /* Removes a killed agent's registration, as the end of its session would seconds later, and waits until the
- * scene's directory has noticed. */
+ * scene's directory has noticed, if it runs. */
 void znodes_expire(struct scene *scene, const struct instance *agent);
+/* Kills the agent first. */
+void znodes_crash(struct scene *scene, struct instance *agent);

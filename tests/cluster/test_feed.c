@@ -1,6 +1,6 @@
 /* How a router keeps its feed, or says that it has lost it, and what a feed costs. */
-#include <sys/resource.h>
 
+#include "tests/support/files.h"
 #include "tests/support/routing.h"
 #include "tests/support/tables.h"
 
@@ -98,10 +98,7 @@ static void test_a_directory_that_is_behind_takes_no_router_back(void **state)
 
 static void test_one_change_costs_little_with_many_routers(void **state)
 {
-    struct rlimit files;
-    REQUIRE(getrlimit(RLIMIT_NOFILE, &files) == 0);
-    files.rlim_cur = files.rlim_max;
-    REQUIRE(setrlimit(RLIMIT_NOFILE, &files) == 0);
+    descriptors_raise();
 
     struct scene *scene = table_start(state);
     g_autofree char *bulk = bulk_import("t", 2000, 4);

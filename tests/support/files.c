@@ -2,6 +2,7 @@
 
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 const char *scratch_make(void)
 {
@@ -61,4 +62,12 @@ const char *build_path(const char *relative)
     REQUIRE(self);
     g_autofree char *path = g_canonicalize_filename(textf("../../../%s", relative), self);
     return g_intern_string(path);
+}
+
+void descriptors_raise(void)
+{
+    struct rlimit files;
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &files) == 0);
+    files.rlim_cur = files.rlim_max;
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &files) == 0);
 }

@@ -16,3 +16,6 @@ uint64_t folder_bytes(const char *folder);
 
 /* A path such as "bin/partdir" in the build folder, for a program that runs from BUILD/tests/KIND/. */
 const char *build_path(const char *relative);
+
+/* Lets this process have as many descriptors as the system allows it. */
+void descriptors_raise(void);

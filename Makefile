@@ -35,6 +35,7 @@ SUPPORT := $(call objects,$(call sources,tests/support))
 UNIT    := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 SIM     := $(BUILD)/tests/sim/test_moves
 CLUSTER := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/cluster/*.c))
+CHAOS   := $(BUILD)/tests/chaos/chaos
 PROGRAMS := $(addprefix $(BUILD)/bin/,partdir partdir-directory partdir-agent)
 EXAMPLES := $(patsubst router/%.c,$(BUILD)/%,$(wildcard router/examples/*.c))
 LIBRARY  := $(addprefix $(BUILD)/lib/,libpartdir.so libpartdir.a)
@@ -136,5 +137,5 @@ install: all
 clean:
 	rm -rf $(BUILD)
 
--include tests/bench/bench.mk
+-include tests/bench/bench.mk tests/chaos/chaos.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,35 @@
+/* A thread that keeps moving, splitting and merging, and changing the number of copies. */
+#pragma once
+
+#include "tests/chaos/arena.h"
+
+enum change {
+    CHANGE_KEY,
+    CHANGE_KEYS,
+    CHANGE_RANGE,
+    CHANGE_PARTITION,
+    CHANGE_SPLIT,
+    CHANGE_MERGE,
+    CHANGE_COPIES,
+    CHANGES
+};
+
+extern const char *const change_names[CHANGES];
+
+struct admin {
+    const struct arena *arena;
+    GRand *random;
+    GThread *thread;
+    int stopping;
+    struct rest *directories[DIRECTORIES];
+    GArray *running;
+
+    /* To be read once it has stopped. */
+    int done[CHANGES];
+    int abandoned;
+    const char *surprise; /* the first answer that no fault excuses */
+};
+
+void admin_start(struct admin *admin, const struct arena *arena);
+/* Operations that it began may go on. */
+void admin_stop(struct admin *admin);

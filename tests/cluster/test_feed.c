@@ -1,5 +1,4 @@
 /* How a router keeps its feed, or says that it has lost it, and what a feed costs. */
-
 #include "tests/support/files.h"
 #include "tests/support/routing.h"
 #include "tests/support/tables.h"

@@ -87,6 +87,16 @@ void router_directory(struct partdir_router *router, size_t after, struct buf *u
     pthread_mutex_unlock(&router->lock);
 }
 
+void router_consult(struct partdir_router *router, const char *url)
+{
+    pthread_mutex_lock(&router->lock);
+    buf_free(&router->peer);
+    buf_add_text(&router->peer, url);
+    if (!router->stopping)
+        curl_multi_wakeup(router->multi);
+    pthread_mutex_unlock(&router->lock);
+}
+
 static bool configure(struct partdir_router *router, const char *directories,
                       const struct partdir_options *options, struct error *error)
 {
@@ -175,13 +185,14 @@ void partdir_close(struct partdir_router *router)
     fork_forget(router);
     watchers_free(router);
     while (router->idle_count)
-        curl_easy_cleanup(router->idle[--router->idle_count]);
+        line_close(router->idle[--router->idle_count]);
     cell_publish(&router->cell, NULL);
     cell_reclaim(&router->cell);
     shared_unref(router->parked);
     tdestroy(router->handles, free);
     roster_free(router->roster);
     url_list_free(&router->directories);
+    buf_free(&router->peer);
     journal_close(&router->journal);
     free(router->token);
     free(router->cache_file);

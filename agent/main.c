@@ -68,10 +68,10 @@ static bool store_open(struct error *error)
         if (!data)
             data = g_build_filename(g_get_user_data_dir(), "partdir", "agents", id, NULL);
         outbound = outbound_start(token);
-        if (!(member.store = builtin_open(
-                  &(struct store_options){data, id, token, member_set_fitness, &member}, error)))
+        if (!(member.store =
+                  builtin_open(&(struct store_options){data, id, token, member_set_fitness, &member}, error)))
             return false;
-        
+
         log_info("rows are in %s", data);
     }
     agent_api_init(&api, &member, member.store, outbound);
@@ -114,10 +114,10 @@ int main(int argc, char **argv)
         owner->address = address_text(&bound);
     member_start(&member);
     int status = loop_run();
-if (member.store && status == EXIT_SUCCESS) {
-builtin_leave(member.store);
-loop_run_until(builtin_has_left, member.store, LEAVE_MS);
-}
+    if (member.store && status == EXIT_SUCCESS) {
+        builtin_leave(member.store);
+        loop_run_until(builtin_has_left, member.store, LEAVE_MS);
+    }
     member_stop(&member);
     server_stop(server);
     if (member.store)

@@ -29,16 +29,16 @@ struct builtin {
     struct workers *compactor;
     struct workers *readers;
     GThread *thread;
-    struct outbound *beats; /* a thread and connections of their own */
-struct outbound *letters; /* apart from forwarded requests, which may be thousands */
-_Atomic uint64_t disk;
+    struct outbound *beats;   /* a thread and connections of their own */
+    struct outbound *letters; /* apart from forwarded requests, which may be thousands */
+    _Atomic uint64_t disk;
     _Atomic uint64_t cluster;
     atomic_bool confirmed; /* a directory has brought the map up to its own */
     atomic_uint directory_turn;
     atomic_uint jobs;
     atomic_size_t job_bytes;
     bool fit;
-bool faulted;
+    bool faulted;
 
     GMutex lock; /* guards the rest */
     GCond wake;
@@ -111,7 +111,8 @@ static void beat_answered(CURL *curl, CURLcode result, void *context)
     pulse_answered(replica_pulse(errand->store->replica), errand->subject, lease_clock_ms());
 }
 
-static void letter_post(struct builtin *store, struct outbound *outbound, struct letter *letter, outbound_done *done)
+static void letter_post(struct builtin *store, struct outbound *outbound, struct letter *letter,
+                        outbound_done *done)
 {
     AUTO_BUF url = {0};
     if (letter->address)
@@ -156,7 +157,8 @@ static void host_consult(struct replica_host *host, const char *address)
     router_consult(((struct builtin *)host)->router, url);
 }
 
-static void host_judge(struct replica_host *host, const struct identity *identity, const struct error *problem)
+static void host_judge(struct replica_host *host, const struct identity *identity,
+                       const struct error *problem)
 {
     struct builtin *store = (struct builtin *)host;
     store->cluster = identity->floor.cluster;
@@ -183,8 +185,8 @@ static void event_take(struct builtin *store, struct event event)
         ((struct task *)event.subject)->done(event.subject);
     else if (event.kind == EVENT_LETTER)
         ((struct letter *)event.subject)->done(event.subject);
-else if (event.kind == EVENT_LEAVE)
-replica_leave(store->replica);
+    else if (event.kind == EVENT_LEAVE)
+        replica_leave(store->replica);
 }
 
 static void *replica_run(void *argument)
@@ -205,7 +207,7 @@ static void *replica_run(void *argument)
             return NULL;
 
         int64_t now_ms = lease_clock_ms();
-replica_set_time(store->replica, now_ms, g_get_real_time() / 1000);
+        replica_set_time(store->replica, now_ms, g_get_real_time() / 1000);
         AUTO_MAP map = store->confirmed || clock_ms() >= cache_ms ? cell_acquire(&store->router->cell) : NULL;
         if (map)
             replica_take_map(store->replica, map);
@@ -260,9 +262,9 @@ struct builtin *builtin_open(const struct store_options *options, struct error *
     store->compactor = workers_new(1, UINT_MAX);
     store->readers = workers_new(8, UINT_MAX);
     store->letters = outbound_start(options->token);
-store->beats = outbound_start(options->token);
-store->replica = replica_new(&store->host, store->storage, &identity, lease_clock_ms());
-outbound_at(store->beats, 0, beats_tick, store);
+    store->beats = outbound_start(options->token);
+    store->replica = replica_new(&store->host, store->storage, &identity, lease_clock_ms());
+    outbound_at(store->beats, 0, beats_tick, store);
     router_watch(store->router, PARTDIR_EVENT_VERSION | PARTDIR_EVENT_FRESH, NULL, on_map, store);
     store->thread = g_thread_new("replica", replica_run, store);
     return g_steal_pointer(&store);

@@ -3,15 +3,14 @@
 
 #include "agent/replica/replica.h"
 
-
 struct store_options {
     const char *folder;
     const char *agent;
     const char *token; /* for other daemons; or NULL */
-    
+
     /* Called on the replica's thread when the folder turns out not to suit the cluster, or does again, or has
      * taken a new name. */
-void (*fitness)(bool fit, void *context);
+    void (*fitness)(bool fit, void *context);
     void *context;
 };
 

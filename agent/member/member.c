@@ -48,7 +48,7 @@ static bool claim_once(struct member *member, struct error *error)
                            directories_find(member->zk, builtin_router(member->store), error)))
         return false;
     struct agent self = member->self;
-self.disk = member->store ? builtin_disk(member->store) : 0;
+    self.disk = member->store ? builtin_disk(member->store) : 0;
     self.owner.live = member->healthy && !member->unfit;
     AUTO_BUF data = {0};
     registration_put(&data, member->instance, &self);

@@ -148,12 +148,14 @@ void catchup_tend(struct link *link)
         arrears_drop(link);
     bool fit = link->seen.heard && !link->seen.stamp.leaving && !link->seen.stamp.full &&
                !(link->failing_since_ms && replica->now_ms - link->failing_since_ms > PATIENCE_MS);
-    if (catchup->stage != CATCHUP_NONE && !catchup_is_asked(link) && (!term || term > catchup->term || !fit)) {
+    if (catchup->stage != CATCHUP_NONE && !catchup_is_asked(link) &&
+        (!term || term > catchup->term || !fit)) {
         catchup->stage = CATCHUP_NONE;
         catchup->term = 0;
         link_prune(link);
     }
-    if (catchup->stage == CATCHUP_NONE && term > replica->asked_before && fit && replica->departure <= DEPARTURE_AWAITS_COPIES) {
+    if (catchup->stage == CATCHUP_NONE && term > replica->asked_before && fit &&
+        replica->departure <= DEPARTURE_AWAITS_COPIES) {
         /* It may lead next, and cannot know of the leases that this agent is waiting out. */
         uint64_t cleared = pulse_cleared(replica->pulse, replica->now_ms);
         if (cleared >= term)

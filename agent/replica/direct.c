@@ -20,7 +20,8 @@ static bool is_unmoved(struct replica *replica, const struct map *map, const str
     AUTO_MAP after = replica_map(replica);
     if (after == map)
         return true;
-    const struct table *table = after && after->agents == map->agents ? map_table_by_id(after, place->table->id) : NULL;
+    const struct table *table =
+        after && after->agents == map->agents ? map_table_by_id(after, place->table->id) : NULL;
     struct place now = {0};
     if (table)
         place_find(&now, table, place->stored);
@@ -36,10 +37,12 @@ bool replica_read(struct replica *replica, struct row_request *request, bool may
     struct key_room room;
     struct place place;
     enum ownership ownership =
-        map ? ownership_check(map, slot, request, group, request->allow_stale, &room, &place) : OWNERSHIP_AWAITED;
+        map ? ownership_check(map, slot, request, group, request->allow_stale, &room, &place)
+            : OWNERSHIP_AWAITED;
     if (ownership == OWNERSHIP_ANSWERED || ownership == OWNERSHIP_AWAITED)
         return ownership == OWNERSHIP_ANSWERED;
-    bool leads = ownership == OWNERSHIP_OURS && !place.transfer && pulse_permits(replica->pulse, place.partition, now_ms);
+    bool leads = ownership == OWNERSHIP_OURS && !place.transfer &&
+                 pulse_permits(replica->pulse, place.partition, now_ms);
     if (!leads && !request->allow_stale)
         return false;
     /* Without the journal, nothing says which records another copy may lack. */

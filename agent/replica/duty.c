@@ -14,7 +14,8 @@ struct duty *duty_find(const struct replica *replica, struct attempt_id id)
 {
     for (size_t i = 0; i < replica->duties->len; i++) {
         struct duty *duty = replica->duties->pdata[i];
-        if (duty->table->id == id.table && duty->transfer->id == id.transfer && duty->transfer->attempt == id.attempt)
+        if (duty->table->id == id.table && duty->transfer->id == id.transfer &&
+            duty->transfer->attempt == id.attempt)
             return duty;
     }
     return NULL;
@@ -23,7 +24,9 @@ struct duty *duty_find(const struct replica *replica, struct attempt_id id)
 struct duty *duty_of(const struct replica *replica, const struct place *place)
 {
     const struct transfer *transfer = place->transfer;
-    return transfer ? duty_find(replica, (struct attempt_id){place->table->id, transfer->id, transfer->attempt}) : NULL;
+    return transfer
+               ? duty_find(replica, (struct attempt_id){place->table->id, transfer->id, transfer->attempt})
+               : NULL;
 }
 
 struct duty *duty_ref(struct duty *duty)
@@ -93,7 +96,8 @@ static void plan_leg(struct leg leg, void *context)
     bool leads = leg.from->leader == plan->slot;
     part->leads |= leads;
     part->shared |= !leads;
-    part->involved |= !leg.to || partition_standing(leg.from, plan->slot) != COPY_NONE || leg_feeds(leg, plan->slot);
+    part->involved |=
+        !leg.to || partition_standing(leg.from, plan->slot) != COPY_NONE || leg_feeds(leg, plan->slot);
     part->unmaps |= !leg.to;
     if (!leads)
         return;
@@ -155,7 +159,9 @@ static void duty_begin(struct replica *replica, const struct table *table, const
     g_ptr_array_add(replica->duties, duty);
 
     struct plan *plan = g_new(struct plan, 1);
-    *plan = (struct plan){{plan_run, plan_done}, duty_ref(duty), replica->slot,
+    *plan = (struct plan){{plan_run, plan_done},
+                          duty_ref(duty),
+                          replica->slot,
                           .followers = g_array_new(FALSE, FALSE, sizeof(uint16_t)),
                           .targets = g_array_new(FALSE, FALSE, sizeof(uint16_t))};
     replica->host->work(replica->host, &plan->task);
@@ -168,9 +174,10 @@ static void duty_end(struct duty *duty, const struct table *table)
     for (size_t i = 0; i < duty->outflows->len; i++)
         ((struct outflow *)duty->outflows->pdata[i])->link->outflows--;
     /* The table's audit would find what has left, but with pins it has far more to look through. */
-    bool kept = table &&
-                partition_standing(table_partition(table, transfer->partition), duty->replica->slot) != COPY_NONE &&
-                transfer->kind >= TRANSFER_PARTITION;
+    bool kept =
+        table &&
+        partition_standing(table_partition(table, transfer->partition), duty->replica->slot) != COPY_NONE &&
+        transfer->kind >= TRANSFER_PARTITION;
     if (table && !kept && (table->pins.count || !table->spans))
         purge_duty(duty, NO_AGENT, NULL);
     duty_unref(duty);
@@ -191,7 +198,8 @@ void duties_follow_map(struct replica *replica)
     PAGED_EACH (table, replica->sound ? replica->map->tables : NULL) {
         for (uint32_t i = 0; i < table_transfer_count(table); i++) {
             const struct transfer *transfer = table->transfers->at[i];
-            if (transfer->attempt && !duty_find(replica, (struct attempt_id){table->id, transfer->id, transfer->attempt}))
+            if (transfer->attempt &&
+                !duty_find(replica, (struct attempt_id){table->id, transfer->id, transfer->attempt}))
                 duty_begin(replica, table, transfer);
         }
     }
@@ -209,7 +217,8 @@ static void duty_measure(struct duty *duty)
     for (size_t i = 0; i < duty->outflows->len; i++) {
         const struct outflow *outflow = duty->outflows->pdata[i];
         if (outflow->stage <= OUT_COPYING)
-            digest_start(duty, (struct path){duty->replica->slot, outflow->link->slot}, &outflow->extent, 0, on_measured);
+            digest_start(duty, (struct path){duty->replica->slot, outflow->link->slot}, &outflow->extent, 0,
+                         on_measured);
     }
 }
 
@@ -217,7 +226,8 @@ static void on_counted(struct duty *duty, struct path path, struct digest digest
 {
     (void)path;
     struct error refusal;
-    error_format(&refusal, ERR_CONFLICT, "the key holds %" PRIu64 " rows, which would be left unmapped; delete them first",
+    error_format(&refusal, ERR_CONFLICT,
+                 "the key holds %" PRIu64 " rows, which would be left unmapped; delete them first",
                  digest.rows);
     if (error || digest.rows)
         duty_break(duty, error ? error : &refusal, !error);
@@ -235,7 +245,8 @@ static void duty_vet(struct duty *duty)
 {
     duty->vetting = true;
     if (duty->part.leads)
-        digest_start(duty, (struct path){duty->replica->slot, NO_AGENT}, &duty->extent, INT64_MAX, on_counted);
+        digest_start(duty, (struct path){duty->replica->slot, NO_AGENT}, &duty->extent, INT64_MAX,
+                     on_counted);
     else
         purge_duty(duty, NO_AGENT, on_purged);
 }
@@ -246,7 +257,8 @@ static bool is_in_command(struct duty *duty)
     struct replica *replica = duty->replica;
     bool level = !replica->journal.leads_doubts || !duty->part.leads;
     for (size_t i = 0; i < duty->followers->len; i++)
-        level &= link_of(replica, g_array_index(duty->followers, uint16_t, i))->bond.levelled >= duty->part.term;
+        level &=
+            link_of(replica, g_array_index(duty->followers, uint16_t, i))->bond.levelled >= duty->part.term;
     if (pulse_cleared(replica->pulse, replica->now_ms) >= duty->part.term)
         return level;
     replica_wake_by(replica, replica->now_ms + POLL_MS);
@@ -285,7 +297,8 @@ static void duty_advance(struct duty *duty)
         if (replica_flush(replica, true))
             duty->stage = DUTY_PROMISED;
     }
-    if (duty->stage == DUTY_PROMISED && !duty->pause_ms && (duty->closing || !duty->part.shared) && !*duty->trouble.message)
+    if (duty->stage == DUTY_PROMISED && !duty->pause_ms && (duty->closing || !duty->part.shared) &&
+        !*duty->trouble.message)
         duty->pause_ms = replica->now_ms + PAUSE_MS;
 }
 

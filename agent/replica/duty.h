@@ -20,7 +20,7 @@ struct outflow {
     struct digest ours;
     struct digest theirs;
     unsigned polls;
-int64_t answered_ms;
+    int64_t answered_ms;
 };
 
 struct inflow {
@@ -54,14 +54,14 @@ struct duty {
     const struct transfer *transfer;
     bool planned;
     bool ended;
-bool closing;
+    bool closing;
 
     struct part part;
-struct extent extent; /* of all the keys, if it is involved */
+    struct extent extent; /* of all the keys, if it is involved */
     GArray *followers;    /* the slots that follow the keys it leads */
 
     enum duty_stage stage;
-    bool broken; /* it sends nothing more */
+    bool broken;  /* it sends nothing more */
     bool vetting; /* for an unmapping: whether it has begun to look for the key's rows */
     bool vetted;
     uint64_t barrier;
@@ -79,7 +79,7 @@ struct extent extent; /* of all the keys, if it is involved */
     bool hopeless;
     struct letter report;
     bool reporting;
-bool heard_drained;
+    bool heard_drained;
     enum report_state reported;
     int64_t report_ms;
 };
@@ -142,7 +142,8 @@ void chunk_read(struct chunk *chunk);
 
 /* Digests the path's records as they are now, leaving out receipts that expire before `cutoff_wall_ms`.
  * `done` is not called if the duty has ended. */
-typedef void digest_done(struct duty *duty, struct path path, struct digest digest, const struct error *error);
+typedef void digest_done(struct duty *duty, struct path path, struct digest digest,
+                         const struct error *error);
 void digest_start(struct duty *duty, struct path path, const struct extent *extent, int64_t cutoff_wall_ms,
                   digest_done *done);
 

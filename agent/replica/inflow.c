@@ -36,7 +36,8 @@ void inflow_take(struct duty *duty, uint16_t source, const struct piece_head *he
         purge_duty(duty, source, on_cleared);
     }
     if (head->kind == PIECE_VERIFY && inflow && inflow->cleared && replica_flush(duty->replica, true))
-        digest_start(duty, (struct path){source, duty->replica->slot}, &duty->extent, head->cutoff_wall_ms, on_digest);
+        digest_start(duty, (struct path){source, duty->replica->slot}, &duty->extent, head->cutoff_wall_ms,
+                     on_digest);
 }
 
 void inflows_describe(const struct replica *replica, uint16_t source, struct buf *out)

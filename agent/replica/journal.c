@@ -1,13 +1,15 @@
 /* Which records the copies of a key may differ in. A write is noted in an entry, in the same batch, on every
- * copy that gets it. The entry is retired when all have confirmed it; if its leader changes or restarts first,
- * its records become doubts. The leader gathers the doubts of all copies, and writes those records afresh. */
+ * copy that gets it. The entry is retired when all have confirmed it; if its leader changes or restarts
+ * first, its records become doubts. The leader gathers the doubts of all copies, and writes those records
+ * afresh. */
 #include "agent/replica/duty.h"
 
 /* A new entry is begun past this, so that messages stay small. */
 #define ENTRY_BYTES (2 * 1024 * 1024)
 #define DIRTY_STEP ((UINT64_C(1) << 32) + 1)
 
-static void note(struct replica *replica, enum record_op op, enum meta kind, struct slice name, struct slice value)
+static void note(struct replica *replica, enum record_op op, enum meta kind, struct slice name,
+                 struct slice value)
 {
     AUTO_BUF key = {0};
     layout_meta(&key, kind);
@@ -19,7 +21,8 @@ static void note(struct replica *replica, enum record_op op, enum meta kind, str
 static void entry_note(struct replica *replica, const struct entry *entry, enum record_op op)
 {
     uint64_t id = htobe64(entry->id);
-    note(replica, op, META_ENTRY, slice_of(&id, sizeof id), op == RECORD_PUT ? buf_slice(&entry->keys) : (struct slice){0});
+    note(replica, op, META_ENTRY, slice_of(&id, sizeof id),
+         op == RECORD_PUT ? buf_slice(&entry->keys) : (struct slice){0});
     replica->notes.failed |= entry->keys.failed;
 }
 
@@ -102,7 +105,8 @@ void journal_lead(struct replica *replica, const struct place *place, struct sli
     }
 }
 
-void journal_receive(struct replica *replica, struct link *source, uint64_t number, uint64_t version, struct slice records)
+void journal_receive(struct replica *replica, struct link *source, uint64_t number, uint64_t version,
+                     struct slice records)
 {
     struct entry *entry = entry_new(replica, &replica->journal.received);
     entry->source = source;
@@ -238,7 +242,8 @@ void doubts_list(struct replica *replica, uint16_t leader, struct buf *out)
 {
     GHashTableIter iterator;
     void *name;
-    for (g_hash_table_iter_init(&iterator, replica->journal.doubts); g_hash_table_iter_next(&iterator, &name, NULL);) {
+    for (g_hash_table_iter_init(&iterator, replica->journal.doubts);
+         g_hash_table_iter_next(&iterator, &name, NULL);) {
         struct record_place found = {0};
         if (record_locate(&found, replica->map, bytes_slice(name)) && place_is_led_by(&found.place, leader))
             wire_put_bytes(out, bytes_slice(name));
@@ -249,7 +254,8 @@ void record_fetch(struct replica *replica, struct slice key, struct buf *records
 {
     struct error error;
     enum storage_result result = storage_get(replica->storage, key, true, &replica->batch.value, &error);
-    record_put(records, result == STORAGE_FOUND ? RECORD_PUT : RECORD_DELETE, key, buf_slice(&replica->batch.value));
+    record_put(records, result == STORAGE_FOUND ? RECORD_PUT : RECORD_DELETE, key,
+               buf_slice(&replica->batch.value));
     if (result == STORAGE_FAILED || (records->failed && !error_no_memory(&error)))
         replica_fail(replica, &error);
 }

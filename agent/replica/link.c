@@ -67,13 +67,15 @@ void link_reset(struct link *link)
     link->catchup.term = link->in_run = link->failing_since_ms = 0;
 }
 
-unsigned audience_of(struct replica *replica, const struct place *place, bool counted, uint16_t out[static AUDIENCE_MAX])
+unsigned audience_of(struct replica *replica, const struct place *place, bool counted,
+                     uint16_t out[static AUDIENCE_MAX])
 {
     const struct partition *partition = place->partition;
     unsigned count = 0;
     for (unsigned i = 1; i < partition_copies(partition); i++) {
         const struct link *link = link_of(replica, partition_copy(partition, i));
-        if (i < partition_synced(partition) || partition->term <= (counted ? link->bond.asked : link->catchup.term))
+        if (i < partition_synced(partition) ||
+            partition->term <= (counted ? link->bond.asked : link->catchup.term))
             out[count++] = link->slot;
     }
     const struct duty *duty = duty_of(replica, place);
@@ -178,7 +180,8 @@ void link_look(struct link *link)
     uint64_t run = link->seen.stamp.run;
     link->seen = pulse_sighting(replica->pulse, link->slot);
     /* A restart turns its entries into doubts. */
-    link->level_wanted = (link->level_wanted || link->seen.stamp.run != run) && (link->kin.term || link->catchup.term);
+    link->level_wanted =
+        (link->level_wanted || link->seen.stamp.run != run) && (link->kin.term || link->catchup.term);
 }
 
 static void message_confirmed(struct link *link, struct wire *in)

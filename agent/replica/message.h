@@ -41,8 +41,8 @@ struct digest {
     uint64_t bytes; /* as a copy would send them */
 };
 
-/* A reply has the receiver's stamp, whether it applied the message, its doubts, and then one of these for each
- * copy that it is receiving from the sender. */
+/* A reply has the receiver's stamp, whether it applied the message, its doubts, and then one of these for
+ * each copy that it is receiving from the sender. */
 struct progress {
     struct attempt_id of;
     bool cleared;

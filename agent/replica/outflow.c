@@ -1,5 +1,5 @@
-/* The source's side of a copy. Once the receiver has cleared the keys it is sent their writes, as a follower is,
- * and between those, chunks of what was there before. Then the two copies are compared. */
+/* The source's side of a copy. Once the receiver has cleared the keys it is sent their writes, as a follower
+ * is, and between those, chunks of what was there before. Then the two copies are compared. */
 #include <inttypes.h>
 
 #include "agent/replica/duty.h"
@@ -57,7 +57,9 @@ static void outflow_break(struct outflow *outflow, struct error error, bool hope
 
 static struct piece *piece_add(struct outflow *outflow, enum piece_kind kind)
 {
-    return link_piece(outflow->link, (struct piece_head){0, kind, duty_id(outflow->duty), outflow->duty->replica->wall_ms}, NULL);
+    return link_piece(outflow->link,
+                      (struct piece_head){0, kind, duty_id(outflow->duty), outflow->duty->replica->wall_ms},
+                      NULL);
 }
 
 static void compare(struct outflow *outflow)
@@ -70,8 +72,8 @@ static void compare(struct outflow *outflow)
         outflow->stage = OUT_VERIFIED;
         return;
     }
-    error_format(&error, ERR_CORRUPT, "the copy differs from the original: %" PRIu64 " rows against %" PRIu64, theirs.rows,
-                 ours.rows);
+    error_format(&error, ERR_CORRUPT, "the copy differs from the original: %" PRIu64 " rows against %" PRIu64,
+                 theirs.rows, ours.rows);
     outflow_break(outflow, error, false);
 }
 
@@ -95,7 +97,8 @@ static void outflow_hear(struct outflow *outflow, struct slice list)
     for (struct wire in = {list}; !found && progress_next(&in, &progress);)
         found = duty_find(replica, progress.of) == outflow->duty;
     if (!found || progress.problem.len) {
-        struct slice problem = found ? progress.problem : slice_text("it has restarted, or the attempt is over");
+        struct slice problem =
+            found ? progress.problem : slice_text("it has restarted, or the attempt is over");
         error_format(&error, ERR_CONFLICT, "%.*s", (int)problem.len, (const char *)problem.data);
         outflow_break(outflow, error, false);
     } else if (outflow->stage == OUT_CLEARING && progress.cleared) {
@@ -139,7 +142,8 @@ static void chunk_queue(struct outflow *outflow, struct slice records, GHashTabl
     outflow->chunks[1] = piece->head.id;
     const uint8_t *start = records.data, *end = records.data + records.len, *at = start;
     struct record record;
-    for (struct wire in = {records}; g_hash_table_size(touched) && record_next(&in, &record); at = in.rest.data) {
+    for (struct wire in = {records}; g_hash_table_size(touched) && record_next(&in, &record);
+         at = in.rest.data) {
         g_autoptr(GBytes) name = g_bytes_new_static(record.key.data, record.key.len);
         if (g_hash_table_contains(touched, name)) {
             link_add(outflow->link, piece, slice_of(start, (size_t)(at - start)));
@@ -188,7 +192,8 @@ static void chunk_start(struct outflow *outflow)
                                  outflow->first_clock,
                                  rate ? MIN(rate / CHUNKS_PER_SECOND, CHUNK_BYTES) : CHUNK_BYTES,
                                  &outflow->resume}};
-    outflow->touched = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    outflow->touched =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     replica->host->work(replica->host, &reading->task);
 }
 
@@ -206,7 +211,10 @@ static bool receiver_check(struct outflow *outflow)
     bool urgent = outflow->duty->stage != DUTY_COPYING || link->bytes > PATIENCE_BYTES;
     if (!(urgent && link->seen.cut) && now_ms - outflow->answered_ms < PATIENCE_MS)
         return true;
-    outflow_break(outflow, link->failing_since_ms ? link->problem : (struct error){ERR_UNAVAILABLE, "it does not answer"}, false);
+    outflow_break(outflow,
+                  link->failing_since_ms ? link->problem
+                                         : (struct error){ERR_UNAVAILABLE, "it does not answer"},
+                  false);
     return false;
 }
 
@@ -230,6 +238,7 @@ void outflow_tend(struct outflow *outflow)
     } else {
         outflow->stage = OUT_VERIFYING;
         outflow->asked = piece_add(outflow, PIECE_VERIFY)->head.id;
-        digest_start(duty, (struct path){replica->slot, outflow->link->slot}, &outflow->extent, replica->wall_ms, on_digest);
+        digest_start(duty, (struct path){replica->slot, outflow->link->slot}, &outflow->extent,
+                     replica->wall_ms, on_digest);
     }
 }

@@ -6,14 +6,15 @@ void place_find(struct place *out, const struct table *table, struct slice store
 {
     *out = (struct place){table, stored, table_partition(table, table_place_stored(table, stored).partition)};
     for (uint32_t i = 0; i < table_transfer_count(table) && !out->transfer; i++)
-        if (table->transfers->at[i]->attempt && transfer_moves(table, table->transfers->at[i], stored, &out->leg))
+        if (table->transfers->at[i]->attempt &&
+            transfer_moves(table, table->transfers->at[i], stored, &out->leg))
             out->transfer = table->transfers->at[i];
 }
 
 bool record_locate(struct record_place *found, const struct map *map, struct slice record)
 {
     found->fresh = !found->prefix.len || !slice_starts(record, found->prefix);
-if (!found->fresh)
+    if (!found->fresh)
         return true;
     const struct table *table = map_table_by_id(map, layout_table_of(record));
     struct slice stored;
@@ -27,7 +28,8 @@ if (!found->fresh)
 
 bool place_is_kept_by(const struct place *place, uint16_t slot)
 {
-    return partition_standing(place->partition, slot) != COPY_NONE || (place->transfer && leg_feeds(place->leg, slot));
+    return partition_standing(place->partition, slot) != COPY_NONE ||
+           (place->transfer && leg_feeds(place->leg, slot));
 }
 
 bool place_accepts(const struct place *place, uint16_t self, uint16_t sender, uint64_t version)
@@ -38,7 +40,8 @@ bool place_accepts(const struct place *place, uint16_t self, uint16_t sender, ui
 }
 
 enum ownership ownership_check(const struct map *map, uint16_t self, const struct row_request *request,
-                               struct row_group *group, bool may_follow, struct key_room *room, struct place *out)
+                               struct row_group *group, bool may_follow, struct key_room *room,
+                               struct place *out)
 {
     const struct table *table = map_table(map, request->table);
     bool same_table = table && table->id == request->table_id;
@@ -64,6 +67,7 @@ enum ownership ownership_check(const struct map *map, uint16_t self, const struc
         return OWNERSHIP_FOLLOWED;
     if (behind)
         return OWNERSHIP_AWAITED;
-    row_group_moved(group, map->mark.version, out->partition ? map_leader(map, out->partition)->owner.address : NULL);
+    row_group_moved(group, map->mark.version,
+                    out->partition ? map_leader(map, out->partition)->owner.address : NULL);
     return OWNERSHIP_ANSWERED;
 }

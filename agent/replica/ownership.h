@@ -45,4 +45,5 @@ enum ownership {
 
 /* `out` borrows from `room`. */
 enum ownership ownership_check(const struct map *map, uint16_t self, const struct row_request *request,
-                               struct row_group *group, bool may_follow, struct key_room *room, struct place *out);
+                               struct row_group *group, bool may_follow, struct key_room *room,
+                               struct place *out);

@@ -28,12 +28,14 @@ static json_t *report_new(const struct duty *duty, enum report_state state)
         json_array_append_new(targets, json_string(map_agent(duty->map, outflow->link->slot)->owner.id));
     }
     g_autofree char *problem = g_utf8_make_valid(duty->trouble.message, -1);
-    uint64_t total = duty->stage == DUTY_PROMISED ? duty->bytes : duty->bytes_total ? MAX(duty->bytes, duty->bytes_total) : 0;
-    return json_pack("{s:I,s:I,s:I,s:s,s:s,s:s,s:o,s:I,s:I,s:I}", "table", (json_int_t)duty->table->id, "transfer",
-                     (json_int_t)duty->transfer->id, "attempt", (json_int_t)duty->transfer->attempt, "agent",
-                     duty->replica->identity.agent, "state", report_states[state], "problem", problem, "targets",
-                     targets, "rows", (json_int_t)duty->rows, "bytes", (json_int_t)duty->bytes, "bytes_total",
-                     (json_int_t)total);
+    uint64_t total = duty->stage == DUTY_PROMISED ? duty->bytes
+                     : duty->bytes_total          ? MAX(duty->bytes, duty->bytes_total)
+                                                  : 0;
+    return json_pack(
+        "{s:I,s:I,s:I,s:s,s:s,s:s,s:o,s:I,s:I,s:I}", "table", (json_int_t)duty->table->id, "transfer",
+        (json_int_t)duty->transfer->id, "attempt", (json_int_t)duty->transfer->attempt, "agent",
+        duty->replica->identity.agent, "state", report_states[state], "problem", problem, "targets", targets,
+        "rows", (json_int_t)duty->rows, "bytes", (json_int_t)duty->bytes, "bytes_total", (json_int_t)total);
 }
 
 void duty_report(struct duty *duty, enum report_state state)
@@ -46,8 +48,8 @@ void duty_report(struct duty *duty, enum report_state state)
         return;
     }
     if (*duty->trouble.message && state != duty->reported)
-        log_warn("table %s: transfer %u is %s: %s", duty->table->def.name, duty->transfer->id, report_states[state],
-                 duty->trouble.message);
+        log_warn("table %s: transfer %u is %s: %s", duty->table->def.name, duty->transfer->id,
+                 report_states[state], duty->trouble.message);
     g_autoptr(json_t) report = report_new(duty, state);
     letter_clear(&duty->report);
     duty->report = (struct letter){NULL, REPORT_PATH, .timeout_ms = REPORT_MS, .done = report_done};

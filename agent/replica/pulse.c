@@ -116,7 +116,7 @@ struct pulse *pulse_new(struct replica_host *host, int64_t now_ms)
     *pulse = (struct pulse){.host = host,
                             .peers = g_ptr_array_new_with_free_func(peer_free),
                             .by_slot = g_ptr_array_new(),
-                            
+
                             .started_ms = now_ms,
                             .now_ms = now_ms};
     g_mutex_init(&pulse->lock);
@@ -171,8 +171,8 @@ static void beat_consider(struct pulse *pulse, struct peer *peer)
     bool involved = peer->bond.watched || peer->granted_ms > pulse->now_ms;
     /* A new leader is waiting to be shown its term, or this agent to show its own. */
     bool urgent = (peer->told.version < peer->stamp.gained && peer->stamp.gained <= pulse->self.version) ||
-                  (involved && (peer->told.gained < pulse->self.gained || peer->told_silences != pulse->silences ||
-                                peer->told.run != pulse->self.run));
+                  (involved && (peer->told.gained < pulse->self.gained ||
+                                peer->told_silences != pulse->silences || peer->told.run != pulse->self.run));
     bool due = peer->bond.watched && (pulse->now_ms - peer->sent_ms >= BEAT_MS || peer->refusals == 1);
     if (!agent || peer->sending || !(urgent || due))
         return;
@@ -289,7 +289,8 @@ static struct peer *beat_take(struct pulse *pulse, struct wire *in, struct stamp
     return peer;
 }
 
-bool pulse_receive(struct pulse *pulse, struct slice beat, struct buf *reply, int64_t now_ms, struct error *error)
+bool pulse_receive(struct pulse *pulse, struct slice beat, struct buf *reply, int64_t now_ms,
+                   struct error *error)
 {
     LOCKED(pulse);
     time_advance(pulse, now_ms);
@@ -367,8 +368,8 @@ void pulse_bond(struct pulse *pulse, uint16_t slot, struct bond bond, int64_t no
 
 void pulse_set_asked(struct pulse *pulse, uint64_t term)
 {
-LOCKED(pulse);
-pulse->asked_before = term;
+    LOCKED(pulse);
+    pulse->asked_before = term;
 }
 
 bool pulse_admit(struct pulse *pulse, const struct stamp *stamp, struct error *error)

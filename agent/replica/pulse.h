@@ -48,7 +48,8 @@ void pulse_free(struct pulse *pulse);
 
 /* The host calls these: the first every PULSE_TICK_MS. */
 void pulse_tick(struct pulse *pulse, int64_t now_ms);
-bool pulse_receive(struct pulse *pulse, struct slice beat, struct buf *reply, int64_t now_ms, struct error *error);
+bool pulse_receive(struct pulse *pulse, struct slice beat, struct buf *reply, int64_t now_ms,
+                   struct error *error);
 void pulse_answered(struct pulse *pulse, struct letter *letter, int64_t now_ms);
 
 /* The replica calls the rest: this one in every round. With no map, it stops answering. */

@@ -1,6 +1,6 @@
-/* Deleting keys. There are two proofs that it is safe: the map gives all copies of the key to other agents; or
- * the key is about to come here from its leader. It is done in slices on the replica's own thread, so no write
- * can come between the test and the delete. */
+/* Deleting keys. There are two proofs that it is safe: the map gives all copies of the key to other agents;
+ * or the key is about to come here from its leader. It is done in slices on the replica's own thread, so no
+ * write can come between the test and the delete. */
 #include "agent/replica/duty.h"
 
 #define SLICE_RECORDS 4096
@@ -71,10 +71,9 @@ static bool is_doomed(struct walk *walk, struct slice stored)
     uint16_t self = purge->replica->slot;
     struct place place;
     place_find(&place, walk->table, stored);
-    bool doomed = purge->source == NO_AGENT
-                      ? !place_is_kept_by(&place, self)
-                      : duty_of(purge->replica, &place) == purge->duty &&
-                            path_matches((struct path){purge->source, self}, place.leg);
+    bool doomed = purge->source == NO_AGENT ? !place_is_kept_by(&place, self)
+                                            : duty_of(purge->replica, &place) == purge->duty &&
+                                                  path_matches((struct path){purge->source, self}, place.leg);
     if (!doomed)
         run_close(sweep);
     purge->spared += !doomed;
@@ -102,15 +101,16 @@ static bool record_delete(struct walk *walk, const struct record *record)
 }
 
 /* Deletes within one slice of the extent. False after a failure. */
-static bool purge_slice(struct purge *purge, const struct table *table, const struct extent *extent, size_t *budget,
-                        bool *finished)
+static bool purge_slice(struct purge *purge, const struct table *table, const struct extent *extent,
+                        size_t *budget, bool *finished)
 {
     struct replica *replica = purge->replica;
     const struct range *ranges = extent->ranges;
     struct sweep sweep = {{table, is_doomed, record_delete}, purge, *budget};
     buf_set(&sweep.walk.resume, buf_slice(&purge->resume));
     struct cursor *cursor = cursor_open(replica->storage, ranges[extent->count - 1].to);
-    size_t next = range_find(ranges, extent->count, buf_slice(&purge->resume)), stride = extent->count / COMPACTIONS_MAX + 1;
+    size_t next = range_find(ranges, extent->count, buf_slice(&purge->resume)),
+           stride = extent->count / COMPACTIONS_MAX + 1;
     bool compacts = false;
     /* One range at a time: what lies between two has not been tested, so a run must not span it. */
     while (next < extent->count && sweep.budget && !compacts) {
@@ -144,7 +144,8 @@ static bool purge_slice(struct purge *purge, const struct table *table, const st
 void purge_duty(struct duty *duty, uint16_t source, purge_done *done)
 {
     struct purge *purge = g_new(struct purge, 1);
-    *purge = (struct purge){.replica = duty->replica, .table = duty->table->id, .duty = duty_ref(duty), source, done};
+    *purge = (struct purge){
+        .replica = duty->replica, .table = duty->table->id, .duty = duty_ref(duty), source, done};
     (done ? g_queue_push_head : g_queue_push_tail)(&duty->replica->purges, purge);
 }
 
@@ -173,12 +174,13 @@ static void audit_start(struct replica *replica)
     GHashTableIter iterator;
     void *table;
     for (g_hash_table_iter_init(&iterator, replica->audits_due);
-         !replica->auditing && g_hash_table_iter_next(&iterator, &table, NULL); g_hash_table_iter_remove(&iterator)) {
+         !replica->auditing && g_hash_table_iter_next(&iterator, &table, NULL);
+         g_hash_table_iter_remove(&iterator)) {
         if (!map_table_by_id(replica->map, GPOINTER_TO_UINT(table)))
             continue;
         struct purge *purge = g_new(struct purge, 1);
-        *purge = (struct purge){{audit_plan, audit_planned}, replica, shared_ref(replica->map),
-                                GPOINTER_TO_UINT(table), replica->slot, .source = NO_AGENT};
+        *purge = (struct purge){{audit_plan, audit_planned}, replica,       shared_ref(replica->map),
+                                GPOINTER_TO_UINT(table),     replica->slot, .source = NO_AGENT};
         replica->auditing = true;
         replica->host->work(replica->host, &purge->task);
     }

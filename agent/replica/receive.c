@@ -12,7 +12,8 @@ static bool pieces_acceptable(struct replica *replica, const struct header *head
         struct wire list = {records};
         for (struct record record; record_next(&list, &record);)
             if (record.op == RECORD_DELETE_RANGE || !record_locate(&found, replica->map, record.key) ||
-                (found.fresh && !place_accepts(&found.place, replica->slot, header->stamp.slot, header->stamp.version)))
+                (found.fresh &&
+                 !place_accepts(&found.place, replica->slot, header->stamp.slot, header->stamp.version)))
                 return false;
         if (list.failed)
             return false;
@@ -92,7 +93,8 @@ static void reply_send(struct replica *replica, const struct reply *reply)
 {
     /* A link forgets the sender's run when a write fails. */
     if (replica->failed || (reply->applied && !reply->link->in_run)) {
-        reply->parcel->done(reply->parcel, NULL, &(struct error){ERR_UNAVAILABLE, "it could not write to its disk"});
+        reply->parcel->done(reply->parcel, NULL,
+                            &(struct error){ERR_UNAVAILABLE, "it could not write to its disk"});
         return;
     }
     AUTO_BUF body = {0};
@@ -105,7 +107,8 @@ static void reply_send(struct replica *replica, const struct reply *reply)
     wire_put_bytes(&body, buf_slice(&doubts));
     inflows_describe(replica, reply->link->slot, &body);
     reply->parcel->done(reply->parcel, &body,
-                        body.failed || doubts.failed ? &(struct error){ERR_NO_MEMORY, "out of memory"} : NULL);
+                        body.failed || doubts.failed ? &(struct error){ERR_NO_MEMORY, "out of memory"}
+                                                     : NULL);
 }
 
 void parcels_answer(struct replica *replica)

@@ -14,10 +14,11 @@ struct replica *replica_new(struct replica_host *host, struct storage *storage,
     replica->storage = storage;
     replica->pulse = pulse_new(host, now_ms);
     replica->identity = replica->durable = *identity;
-replica->floor_at_start = identity->floor.version;
+    replica->floor_at_start = identity->floor.version;
     replica->slot = NO_AGENT;
     g_rw_lock_init(&replica->view_lock);
-    replica->journal.doubts = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    replica->journal.doubts =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     replica->waits = g_array_new(FALSE, FALSE, sizeof(struct wait));
     replica->replies = g_array_new(FALSE, FALSE, sizeof(struct reply));
     replica->links = g_ptr_array_new_with_free_func(link_free);
@@ -70,8 +71,9 @@ struct stamp replica_stamp(const struct replica *replica)
 {
     const struct identity *identity = &replica->identity;
     struct mark mark = replica->map ? replica->map->mark : identity->floor;
-    return (struct stamp){replica->slot,      mark.cluster,  identity->disk,
-                          identity->run,      replica->base, replica->durable.sequence,
+    return (struct stamp){replica->slot,      mark.cluster,
+                          identity->disk,     identity->run,
+                          replica->base,      replica->durable.sequence,
                           mark.version,       replica->gained,
                           !replica->has_room, replica->departure > DEPARTURE_AWAITS_COPIES};
 }
@@ -117,8 +119,8 @@ bool replica_flush(struct replica *replica, bool sync)
 static void run_end(struct replica *replica)
 {
     replica->running = false;
-pulse_set_asked(replica->pulse, replica->identity.asked);
- pulse_refresh(replica);
+    pulse_set_asked(replica->pulse, replica->identity.asked);
+    pulse_refresh(replica);
     waits_abandon(replica, &replica->problem);
     for (size_t i = 0; i < replica->duties->len; i++) {
         struct duty *duty = replica->duties->pdata[i];
@@ -140,8 +142,8 @@ static void run_begin(struct replica *replica)
     replica->restart_ms = replica->now_ms + IDLE_MS;
     replica->has_room = storage_has_room(replica->storage);
     replica->base = replica->identity.sequence;
-replica->asked_before = replica->identity.asked;
-pulse_set_asked(replica->pulse, replica->asked_before);
+    replica->asked_before = replica->identity.asked;
+    pulse_set_asked(replica->pulse, replica->asked_before);
     replica->identity.run = MAX(replica->identity.run + 1, (uint64_t)replica->wall_ms);
     replica->running = journal_load(replica) && replica_flush(replica, true);
     if (!replica->running) {

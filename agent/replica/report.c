@@ -1,5 +1,6 @@
 /* Asking a directory to change the copies of partitions: when agents lose each other, when one has caught up,
- * and when this one is stopping. A report names no partition, so its size does not depend on how many there are. */
+ * and when this one is stopping. A report names no partition, so its size does not depend on how many there
+ * are. */
 #include "agent/replica/state.h"
 
 #define REPEAT_MS 100
@@ -37,14 +38,15 @@ static json_t *report_new(struct replica *replica, unsigned pleas)
         unsigned own = link_pleas(link);
         if (own & (PLEA_JOINED | PLEA_VOID))
             json_array_append_new(own & PLEA_JOINED ? joined : voided,
-                                  json_pack("{s:s,s:I}", "agent", map_agent(replica->map, link->slot)->owner.id,
-                                            "version", (json_int_t)link->bond.asked));
+                                  json_pack("{s:s,s:I}", "agent",
+                                            map_agent(replica->map, link->slot)->owner.id, "version",
+                                            (json_int_t)link->bond.asked));
     }
     if (pleas & PLEA_VOID_ALL)
         json_array_append_new(voided, json_pack("{s:I}", "version", (json_int_t)replica->asked_before));
     return json_pack("{s:s,s:I,s:o,s:o,s:o,s:b}", "agent", replica->identity.agent, "version",
-                     (json_int_t)replica->map->mark.version, "views", pulse_views(replica->pulse), "joined", joined,
-                     "void", voided, "leaving", (pleas & PLEA_LEAVING) != 0);
+                     (json_int_t)replica->map->mark.version, "views", pulse_views(replica->pulse), "joined",
+                     joined, "void", voided, "leaving", (pleas & PLEA_LEAVING) != 0);
 }
 
 void report_tend(struct replica *replica)

@@ -32,7 +32,8 @@ struct chunk_scan {
 static bool chunk_add(struct walk *walk, const struct record *record)
 {
     struct chunk_scan *scan = (struct chunk_scan *)walk;
-    /* What was written since the copy began has gone as writes. Copying it again could chase a writer for ever.
+    /* What was written since the copy began has gone as writes. Copying it again could chase a writer for
+     * ever.
      */
     if (record_version(record) > scan->chunk->last_version)
         return true;
@@ -45,10 +46,10 @@ void chunk_read(struct chunk *chunk)
 {
     const struct table *table = map_table_by_id(chunk->map, chunk->duty->table->id);
     struct chunk_scan scan = {
-        {{table, is_on_path, chunk_add, *chunk->resume}, chunk->duty->transfer, chunk->path},
-        chunk};
+        {{table, is_on_path, chunk_add, *chunk->resume}, chunk->duty->transfer, chunk->path}, chunk};
     chunk->last = walk_ranges(&scan.scan.walk, chunk->cursor, chunk->extent->ranges, chunk->extent->count);
-    chunk->ok = walk_close(&scan.scan.walk, chunk->cursor, &chunk->error) && (!chunk->records.failed || error_no_memory(&chunk->error));
+    chunk->ok = walk_close(&scan.scan.walk, chunk->cursor, &chunk->error) &&
+                (!chunk->records.failed || error_no_memory(&chunk->error));
     *chunk->resume = scan.scan.walk.resume;
 }
 

@@ -17,14 +17,15 @@ static bool copies_suffice(const struct place *place, struct error *why)
     const struct definition *def = &place->table->def;
     unsigned synced = partition_synced(place->partition);
     return synced >= def->copies.min_in_sync ||
-           error_set(why, ERR_TOO_FEW_COPIES, "partition %u of table \"%s\" has %u %s in sync, and a write needs %u",
+           error_set(why, ERR_TOO_FEW_COPIES,
+                     "partition %u of table \"%s\" has %u %s in sync, and a write needs %u",
                      place->partition->id, def->name, synced, synced == 1 ? "copy" : "copies",
                      def->copies.min_in_sync);
 }
 
 /* An error that may pass has ERR_UNAVAILABLE. */
-static bool write_check(struct replica *replica, const struct row_request *request, const struct row_group *group,
-                        const struct place *place, struct error *why)
+static bool write_check(struct replica *replica, const struct row_request *request,
+                        const struct row_group *group, const struct place *place, struct error *why)
 {
     const struct partition *partition = place->partition;
     uint16_t audience[AUDIENCE_MAX];
@@ -42,7 +43,8 @@ static bool write_check(struct replica *replica, const struct row_request *reque
             return error_set(why, ERR_DISK_FULL, "the disk of follower %s is full; nothing was written",
                              map_agent(replica->map, link->slot)->owner.id);
         if (link->bytes > BACKLOG_MAX)
-            return error_set(why, ERR_UNAVAILABLE, "another copy of partition %u is not keeping up", partition->id);
+            return error_set(why, ERR_UNAVAILABLE, "another copy of partition %u is not keeping up",
+                             partition->id);
     }
     return true;
 }
@@ -66,8 +68,8 @@ static void group_write(struct replica *replica, const struct row_request *reque
 {
     struct buf *batch = &replica->batch.records;
     size_t start = batch->len;
-    struct write_context context = {replica->storage, &replica->batch, &replica->identity.clock, replica->wall_ms,
-                                    replica->has_room};
+    struct write_context context = {replica->storage, &replica->batch, &replica->identity.clock,
+                                    replica->wall_ms, replica->has_room};
     rows_write(&context, place->table, place->stored, request->id, group);
     if (batch->failed || batch->len == start)
         return;
@@ -78,21 +80,23 @@ static void group_write(struct replica *replica, const struct row_request *reque
 }
 
 /* False if the group has to wait, and then says for what. */
-static bool group_serve(struct replica *replica, struct row_job *job, struct row_group *group, struct error *why)
+static bool group_serve(struct replica *replica, struct row_job *job, struct row_group *group,
+                        struct error *why)
 {
     const struct row_request *request = job->request;
     struct key_room room;
     struct place place;
-    enum ownership ownership = replica->map ? ownership_check(replica->map, replica->slot, request, group, false, &room, &place)
-                                            : OWNERSHIP_AWAITED;
+    enum ownership ownership =
+        replica->map ? ownership_check(replica->map, replica->slot, request, group, false, &room, &place)
+                     : OWNERSHIP_AWAITED;
     if (ownership == OWNERSHIP_ANSWERED)
         return true;
     /* A sole copy can still be read from a disk that takes no writes. */
     bool alone = replica->sound && ownership == OWNERSHIP_OURS && partition_copies(place.partition) == 1;
- if ((!replica->running || replica->failed) && (!alone || request->writing)) {
-*why = replica->problem;
+    if ((!replica->running || replica->failed) && (!alone || request->writing)) {
+        *why = replica->problem;
         if (why->code != ERR_DISK_FULL || !alone)
- why->code = ERR_UNAVAILABLE;
+            why->code = ERR_UNAVAILABLE;
         return false;
     }
     if (ownership == OWNERSHIP_AWAITED)
@@ -119,10 +123,12 @@ void jobs_serve(struct replica *replica)
     struct error error;
     for (GList *link = replica->jobs.head; link; link = link->next) {
         struct row_job *job = link->data;
-        for (struct row_group *group = job->request->groups; group < job->request->groups + job->request->count; group++) {
+        for (struct row_group *group = job->request->groups;
+             group < job->request->groups + job->request->count; group++) {
             if (group->verdict != ROW_PENDING || group_serve(replica, job, group, &error))
                 continue;
-            if (replica->now_ms >= job->deadline_ms || (error.code != ERR_UNAVAILABLE && error.code != ERR_BEHIND))
+            if (replica->now_ms >= job->deadline_ms ||
+                (error.code != ERR_UNAVAILABLE && error.code != ERR_BEHIND))
                 row_group_fail(group, &error);
             replica_wake_by(replica, replica->now_ms + POLL_MS);
         }
@@ -137,7 +143,8 @@ static void wait_fail(struct replica *replica, const struct wait *wait, const ch
     if (wait->job->request->writing)
         row_group_fail(wait->group, &error);
     else if (replica->now_ms >= wait->job->deadline_ms)
-        row_group_fail(wait->group, &(struct error){ERR_UNAVAILABLE, "another copy did not confirm the row in time"});
+        row_group_fail(wait->group,
+                       &(struct error){ERR_UNAVAILABLE, "another copy did not confirm the row in time"});
     else
         wait->group->verdict = ROW_PENDING;
 }

@@ -53,7 +53,7 @@ static bool drops_purge(struct replica *replica)
             compaction_start(replica, (struct range){buf_slice(&to), buf_slice(&from)});
     }
     struct error error;
-return cursor_close(cursor, &error) && ok;
+    return cursor_close(cursor, &error) && ok;
 }
 
 void reclaim_note(struct replica *replica, struct slice records)
@@ -72,7 +72,8 @@ void space_tend(struct replica *replica)
 {
     if (replica->reclaim_from.len && replica->now_ms >= replica->reclaim_ms) {
         buf_add_byte(&replica->reclaim_to, 0);
-        compaction_start(replica, (struct range){buf_slice(&replica->reclaim_from), buf_slice(&replica->reclaim_to)});
+        compaction_start(replica,
+                         (struct range){buf_slice(&replica->reclaim_from), buf_slice(&replica->reclaim_to)});
         buf_free(&replica->reclaim_from);
         buf_free(&replica->reclaim_to);
         replica->reclaim_ms = replica->now_ms + RECLAIM_MS;

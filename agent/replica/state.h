@@ -22,7 +22,8 @@ struct journal {
     GQueue received; /* and of other leaders, who have not yet said so */
     struct entry *open;
     uint64_t retired;
-    GHashTable *doubts; /* the keys of records whose leader changed or restarted meanwhile, to their dirty slots */
+    GHashTable
+        *doubts; /* the keys of records whose leader changed or restarted meanwhile, to their dirty slots */
     bool leads_doubts;
     _Atomic uint64_t generation; /* odd while it is loaded */
     /* By key: how many entries and doubts it is in, and above that a count of changes. */
@@ -34,8 +35,8 @@ struct replica {
     struct storage *storage;
     struct pulse *pulse;
     struct identity identity; /* as it will next be written */
-    uint64_t floor_at_start; /* an attempt this old may have been begun by an earlier process */
-    uint64_t asked_before; /* what an earlier run had asked for; see struct bond */
+    uint64_t floor_at_start;  /* an attempt this old may have been begun by an earlier process */
+    uint64_t asked_before;    /* what an earlier run had asked for; see struct bond */
     struct identity durable;
     uint64_t base;
     int64_t now_ms;
@@ -154,7 +155,8 @@ void journal_follow_map(struct replica *replica);
 /* Both take a list of record keys. */
 void doubts_list(struct replica *replica, uint16_t leader, struct buf *out);
 void doubts_adopt(struct replica *replica, struct slice keys);
-/* Writes afresh, to every copy, the doubted records of each partition whose followers have all named theirs. */
+/* Writes afresh, to every copy, the doubted records of each partition whose followers have all named theirs.
+ */
 void doubts_resolve(struct replica *replica);
 /* Adds a record as it is on disk now. */
 void record_fetch(struct replica *replica, struct slice key, struct buf *records);
@@ -170,14 +172,21 @@ struct piece {
 /* What the two share, by the map. */
 struct kinship {
     bool related;
-    bool bound;    /* one leads a partition that the other follows */
-    bool lags;     /* it is behind in a partition that this agent holds */
-    bool awaited;  /* and one that would have too few copies without this agent */
-    uint64_t term; /* the latest in which it follows this agent */
+    bool bound;           /* one leads a partition that the other follows */
+    bool lags;            /* it is behind in a partition that this agent holds */
+    bool awaited;         /* and one that would have too few copies without this agent */
+    uint64_t term;        /* the latest in which it follows this agent */
     uint64_t behind_term; /* the earliest in which it is behind this agent; 0 if none */
 };
 
-enum catchup_stage { CATCHUP_NONE, CATCHUP_LEVELLING, CATCHUP_SENDING, CATCHUP_SENT, CATCHUP_COUNTED, CATCHUP_DONE };
+enum catchup_stage {
+    CATCHUP_NONE,
+    CATCHUP_LEVELLING,
+    CATCHUP_SENDING,
+    CATCHUP_SENT,
+    CATCHUP_COUNTED,
+    CATCHUP_DONE
+};
 
 struct catchup {
     enum catchup_stage stage;
@@ -186,7 +195,7 @@ struct catchup {
     struct buf resume;
     struct buf end;
     size_t offset; /* in the record at `resume` */
-    };
+};
 
 struct link {
     struct replica *replica;
@@ -262,4 +271,3 @@ static inline bool catchup_is_asked(const struct link *link)
 /* report.c: asks a directory for the changes of copies that are due. */
 void report_tend(struct replica *replica);
 void departure_tend(struct replica *replica);
-

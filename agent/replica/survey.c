@@ -1,8 +1,9 @@
-/* What follows from a new map. Partitions are gone through only when a term has begun, so that neither an idle
- * round nor an assigned key costs anything for each of them. */
+/* What follows from a new map. Partitions are gone through only when a term has begun, so that neither an
+ * idle round nor an assigned key costs anything for each of them. */
 #include "agent/replica/duty.h"
 
-static void partition_survey(struct replica *replica, const struct table *table, const struct partition *partition)
+static void partition_survey(struct replica *replica, const struct table *table,
+                             const struct partition *partition)
 {
     enum standing own = partition_standing(partition, replica->slot);
     if (own == COPY_NONE)
@@ -18,7 +19,8 @@ static void partition_survey(struct replica *replica, const struct table *table,
         kin->related = true;
         kin->bound |= own == COPY_LEADER ? !behind : own == COPY_FOLLOWER && !i;
         kin->lags |= behind;
-        kin->awaited |= behind && own != COPY_BEHIND && partition_synced(partition) <= table->def.copies.min_in_sync;
+        kin->awaited |=
+            behind && own != COPY_BEHIND && partition_synced(partition) <= table->def.copies.min_in_sync;
         if (own == COPY_LEADER && !behind)
             kin->term = MAX(kin->term, partition->term);
         if (own == COPY_LEADER && behind && (!kin->behind_term || partition->term < kin->behind_term))
@@ -69,7 +71,8 @@ void survey(struct replica *replica, const struct map *before)
     const struct map *map = replica->map;
     bool changed = !before;
     for (uint32_t id = 0; paged_next_difference(before ? before->tables : NULL, map->tables, &id); id++)
-        changed |= table_compare(replica, before ? map_table_by_id(before, id) : NULL, map_table_by_id(map, id));
+        changed |=
+            table_compare(replica, before ? map_table_by_id(before, id) : NULL, map_table_by_id(map, id));
     if (!changed)
         return;
     partitions_survey(replica);

@@ -1,6 +1,5 @@
 #include "agent/store/builtin/extent.h"
 
-
 /* A seek costs about as much as this many steps. */
 #define STEPS_PER_SEEK 8
 
@@ -49,16 +48,17 @@ static void spans_add(struct builder *builder, const struct transfer *transfer, 
     for (uint32_t i = 0; subject && table->spans && i < table->spans->count; i++) {
         struct slice from = table->spans->at[i].from, to = spans_end(table->spans, i);
         const struct partition *holder = table_partition(table, table->spans->at[i].partition);
-        if (transfer->kind >= TRANSFER_MERGE ? holder != subject
+        if (transfer->kind >= TRANSFER_MERGE
+                ? holder != subject
                 : holder == subject || !span_overlaps(table->spans, i, transfer->from, transfer->to) ||
                       !path_matches(path, (struct leg){holder, subject, NO_AGENT}))
-continue;
+            continue;
         if (slice_compare(from, transfer->from) < 0)
             from = transfer->from;
         if (transfer->to.len && (!to.len || slice_compare(transfer->to, to) < 0))
             to = transfer->to;
-range_add(builder, from, to);
-}
+        range_add(builder, from, to);
+    }
 }
 
 static int range_compare(const void *a, const void *b)
@@ -87,16 +87,19 @@ static void builder_finish(struct builder *builder, struct extent *extent)
     }
 }
 
-void extent_build(struct extent *extent, const struct table *table, const struct transfer *transfer, struct path path)
+void extent_build(struct extent *extent, const struct table *table, const struct transfer *transfer,
+                  struct path path)
 {
     struct builder builder = builder_new(table);
     if (transfer->kind != TRANSFER_KEYS)
         spans_add(&builder, transfer, path);
-    const struct partition *subject = transfer->kind >= TRANSFER_MERGE ? table_partition(table, transfer->partition) : NULL;
+    const struct partition *subject =
+        transfer->kind >= TRANSFER_MERGE ? table_partition(table, transfer->partition) : NULL;
     struct pin_cursor cursor = {subject && subject->pin_count ? &table->pins : &transfer->keys};
     struct leg leg;
     for (struct pin pin; pins_next(&cursor, &pin);)
-        if (subject ? pin.partition == subject->id : transfer_moves(table, transfer, pin.key, &leg) && path_matches(path, leg))
+        if (subject ? pin.partition == subject->id
+                    : transfer_moves(table, transfer, pin.key, &leg) && path_matches(path, leg))
             key_add(&builder, pin.key);
     builder_finish(&builder, extent);
 }
@@ -116,7 +119,8 @@ void extent_of_others(struct extent *extent, const struct table *table, uint16_t
             range_add(&builder, table->spans->at[i].from, spans_end(table->spans, i));
     struct pin_cursor cursor = {&table->pins};
     for (struct pin pin; table->spans && pins_next(&cursor, &pin);)
-        if (!is_held(table, pin.partition, slot) && is_held(table, table_scheme_partition(table, pin.key), slot))
+        if (!is_held(table, pin.partition, slot) &&
+            is_held(table, table_scheme_partition(table, pin.key), slot))
             key_add(&builder, pin.key);
     builder_finish(&builder, extent);
 }

@@ -31,7 +31,8 @@ static inline bool path_matches(struct path path, struct leg leg)
            (path.target == NO_AGENT || leg_feeds(leg, path.target));
 }
 
-void extent_build(struct extent *extent, const struct table *table, const struct transfer *transfer, struct path path);
+void extent_build(struct extent *extent, const struct table *table, const struct transfer *transfer,
+                  struct path path);
 /* For the keys of which an agent has no copy. */
 void extent_of_others(struct extent *extent, const struct table *table, uint16_t slot);
 void extent_clear(struct extent *extent);

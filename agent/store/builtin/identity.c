@@ -19,10 +19,10 @@ void identity_put(struct buf *batch, const struct identity *identity)
     wire_put_word(&value, identity->floor.hash);
     wire_put_number(&value, identity->proven);
     wire_put_number(&value, identity->clock);
-wire_put_word(&value, identity->former_disk);
-wire_put_number(&value, identity->run);
-wire_put_number(&value, identity->sequence);
-wire_put_number(&value, identity->asked);
+    wire_put_word(&value, identity->former_disk);
+    wire_put_number(&value, identity->run);
+    wire_put_number(&value, identity->sequence);
+    wire_put_number(&value, identity->asked);
     record_put(batch, RECORD_PUT, IDENTITY_KEY, buf_slice(&value));
     batch->failed |= value.failed;
 }
@@ -44,10 +44,10 @@ static bool identity_read(struct slice value, struct identity *out, struct error
     out->floor.hash = wire_word(&in);
     out->proven = wire_number(&in, VERSION_MAX);
     out->clock = wire_number(&in, INT64_MAX);
-out->former_disk = wire_word(&in);
-out->run = wire_number(&in, INT64_MAX);
-out->sequence = wire_number(&in, INT64_MAX);
-out->asked = wire_number(&in, VERSION_MAX);
+    out->former_disk = wire_word(&in);
+    out->run = wire_number(&in, INT64_MAX);
+    out->sequence = wire_number(&in, INT64_MAX);
+    out->asked = wire_number(&in, VERSION_MAX);
     return !in.failed || error_set(error, ERR_CORRUPT, "its identity is malformed");
 }
 
@@ -80,7 +80,8 @@ bool identity_admits(const struct identity *identity, const struct map *map, str
 bool identity_is_outdated(const struct identity *identity, const struct map *map)
 {
     uint16_t slot = map_agent_slot(map, slice_text(identity->agent));
-    return slot != NO_AGENT && map_agent(map, slot)->disk == identity->disk && map->agents->at[slot].floor > identity->proven;
+    return slot != NO_AGENT && map_agent(map, slot)->disk == identity->disk &&
+           map->agents->at[slot].floor > identity->proven;
 }
 
 void identity_renew(struct identity *identity, int64_t wall_ms)
@@ -95,7 +96,7 @@ bool identity_is_sound(const struct identity *identity, const struct map *map, s
     if (slot == NO_AGENT)
         return error_set(error, ERR_BEHIND, "agent %s is not in the map yet", identity->agent);
     uint64_t known = map_agent(map, slot)->disk;
- return known == identity->disk ||
+    return known == identity->disk ||
            error_set(
                error, ERR_UNAVAILABLE,
                "agent %s has %s data folder than the one that holds its rows; bring that back, or give the "

@@ -7,11 +7,14 @@
 /* One waits behind each that copies, so that a place is never idle. */
 #define RUNNING_PER_MOVE 2
 #define FAILURE_MEMORY_MS 3600000
+#define FAILING_COUNT 6
+#define FAILING_AFTER_MS 120000
 #define PAUSE_MS 2000
 #define PAUSE_MAX_MS 600000
 
 struct failures {
     uint32_t count;
+    int64_t first_ms;
     int64_t last_ms;
 };
 
@@ -19,7 +22,7 @@ struct failures {
 struct record {
     uint32_t running;
     GHashTable *partitions; /* partition_key() to struct failures */
-    bool *shunned;          /* by slot */
+    struct repute *reputes; /* by slot */
 };
 
 static void *partition_key(uint64_t table, uint64_t partition)
@@ -34,7 +37,9 @@ static bool note_has(const struct note *note, const char *text)
 
 static void failure_add(struct failures *failures, int64_t at_ms)
 {
-    *failures = (struct failures){failures->count + 1, MAX(failures->last_ms, at_ms)};
+    *failures =
+        (struct failures){failures->count + 1, failures->count ? MIN(failures->first_ms, at_ms) : at_ms,
+                          MAX(failures->last_ms, at_ms)};
 }
 
 static void failure_read(const struct draft *draft, json_t *operation, GHashTable *partitions,
@@ -60,10 +65,19 @@ static bool is_paused(const struct draft *draft, const struct failures *failures
     return failures->count && draft->wall_ms < failures->last_ms + MIN(pauses * PAUSE_MS, PAUSE_MAX_MS);
 }
 
+/* Several fail at once on a bad agent, so its pause grows more slowly than a partition's. */
+static struct repute repute_of(const struct draft *draft, const struct failures *failures)
+{
+    return (struct repute){is_paused(draft, failures, failures->count),
+                           failures->count >= FAILING_COUNT &&
+                               failures->last_ms - failures->first_ms >= FAILING_AFTER_MS};
+}
+
 static struct record record_read(const struct draft *draft)
 {
     uint16_t count = draft->map->agents->count;
-    struct record record = {0, g_hash_table_new_full(NULL, NULL, NULL, g_free), g_new0(bool, count + 1)};
+    struct record record = {0, g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                            g_new0(struct repute, count + 1)};
     g_autofree struct failures *agents = g_new0(struct failures, count + 1);
     g_autoptr(GPtrArray) notes = ledger_list(draft->ledger, LEDGER_OPERATIONS);
     for (size_t i = 0; i < notes->len; i++) {
@@ -77,16 +91,15 @@ static struct record record_read(const struct draft *draft)
         else
             record.running++;
     }
-    /* Several fail at once on a bad agent, so its pause grows more slowly than a partition's. */
     for (uint16_t slot = 0; slot < count; slot++)
-        record.shunned[slot] = is_paused(draft, &agents[slot], agents[slot].count);
+        record.reputes[slot] = repute_of(draft, &agents[slot]);
     return record;
 }
 
 static void record_clear(struct record *record)
 {
     g_hash_table_unref(record->partitions);
-    g_free(record->shunned);
+    g_free(record->reputes);
 }
 
 struct need {
@@ -172,14 +185,14 @@ static struct site *site_of(const struct draft *draft, GHashTable *sites, const 
 }
 
 static bool repair_start(struct draft *draft, const struct command *command, GHashTable *sites,
-                         const struct need *need, const bool *shunned, struct outcome *outcome)
+                         const struct need *need, const struct repute *reputes, struct outcome *outcome)
 {
     const struct table *table = map_table_by_id(draft->map, need->table);
     struct site *site = site_of(draft, sites, table);
     if (footprint_has(&site->busy, need->partition))
         return false;
     const struct agent *agent =
-        map_agent(draft->map, layout_choose(site->layout, table_partition(table, need->partition), shunned));
+        map_agent(draft->map, layout_choose(site->layout, table_partition(table, need->partition), reputes));
     if (!agent)
         return false;
     g_autoptr(json_t) steps = json_pack("[o]", step_add_copy(need->partition, agent));
@@ -211,6 +224,6 @@ bool decide_repair(struct draft *draft, const struct command *command, struct ou
     for (size_t i = 0;
          i < needs->len && record.running < RUNNING_PER_MOVE * draft->moves_max && !draft->broken; i++)
         record.running += repair_start(draft, command, sites, &g_array_index(needs, struct need, i),
-                                       record.shunned, outcome);
+                                       record.reputes, outcome);
     return true;
 }

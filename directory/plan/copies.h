@@ -18,9 +18,15 @@ static inline void layout_cleanup(struct layout **layout)
 
 #define AUTO_LAYOUT __attribute__((cleanup(layout_cleanup))) struct layout *
 
-/* The best agent for one more copy, which it counts as made; or NO_AGENT. `shunned` has a flag per slot, or
- * is NULL. */
-uint16_t layout_choose(struct layout *layout, const struct partition *partition, const bool *shunned);
+/* What earlier attempts to give an agent a copy say about it. */
+struct repute {
+    bool paused;  /* it gets none for now, but is waited for if it has the best zone */
+    bool failing; /* any other is better, in whatever zone */
+};
+
+/* The best agent for one more copy, which it counts as made; or NO_AGENT. `reputes` is by slot, or NULL. */
+uint16_t layout_choose(struct layout *layout, const struct partition *partition,
+                       const struct repute *reputes);
 /* Gives a new partition followers up to `replicas` copies. There must be that many candidates. */
 void layout_fill(struct layout *layout, struct partition *partition, unsigned replicas);
 /* Drops followers down to `replicas` copies in sync: those that are down, then share a zone, then hold most.

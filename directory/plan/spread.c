@@ -30,14 +30,16 @@ static unsigned neighbours(const struct map *map, const struct partition *partit
     return count;
 }
 
-/* Adds `step` to the pairs of an agent with the first `count` copies, and sums them. */
+/* Adds `step` to the pairs of an agent with the first `count` copies, and sums them. Following a leader
+ * counts apart, as that decides who can take over from it. */
 static unsigned pairs_add(struct layout *layout, const struct partition *partition, unsigned count,
                           uint16_t slot, unsigned step)
 {
     unsigned sum = 0;
     for (unsigned i = 0; i < count; i++) {
         unsigned other = partition_copy(partition, i);
-        void *key = GUINT_TO_POINTER(MIN(other, slot) * AGENTS_MAX + MAX(other, slot));
+        void *key = GUINT_TO_POINTER(i ? (AGENTS_MAX + MIN(other, slot)) * AGENTS_MAX + MAX(other, slot)
+                                       : other * AGENTS_MAX + slot);
         unsigned shared = GPOINTER_TO_UINT(g_hash_table_lookup(layout->pairs, key)) + step;
         if (step)
             g_hash_table_insert(layout->pairs, key, GUINT_TO_POINTER(shared));
@@ -84,22 +86,22 @@ static int load_order(const struct layout *layout, const uint32_t *counts, uint1
                               map_agent(layout->map, b)->weight);
 }
 
-uint16_t layout_choose(struct layout *layout, const struct partition *partition, const bool *shunned)
+uint16_t layout_choose(struct layout *layout, const struct partition *partition, const struct repute *reputes)
 {
     const struct map *map = layout->map;
     uint16_t open[AGENTS_MAX], lightest = NO_AGENT, best = NO_AGENT;
     unsigned count = 0, fewest = UINT_MAX, synced = partition_synced(partition);
     for (uint16_t slot = 0; slot < map->agents->count; slot++) {
-        if (!plan_is_candidate(map_agent(map, slot), layout->store) || partition_standing(partition, slot) ||
-            (shunned && shunned[slot]))
+        if (!plan_is_candidate(map_agent(map, slot), layout->store) || partition_standing(partition, slot))
             continue;
-        unsigned near = neighbours(map, partition, slot);
-        if (near > fewest)
+        struct repute repute = reputes ? reputes[slot] : (struct repute){0};
+        unsigned drawbacks = neighbours(map, partition, slot) + (repute.failing ? REPLICAS_MAX : 0);
+        count = drawbacks < fewest ? 0 : count;
+        fewest = MIN(fewest, drawbacks);
+        if (drawbacks > fewest || repute.paused)
             continue;
-        count = near < fewest ? 0 : count;
         if (!count || load_order(layout, layout->in_table, slot, lightest, 0) < 0)
             lightest = slot;
-        fewest = near;
         open[count++] = slot;
     }
     fewest = UINT_MAX;

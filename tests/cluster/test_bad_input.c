@@ -57,7 +57,7 @@ static void test_bad_definitions(void **state)
         {CREATE "{'scheme':'list','lists':[['NO','SE'],['SE']]}", 400, "bad_request", "SE"},
         {CREATE "{'scheme':'list','lists':[['NO']],'default':1}", 400, "bad_request", "default"},
         {CREATE "{'scheme':'directory','assign':'fastest'}", 400, "bad_request", "fastest"},
-        {CREATE "{'scheme':'hash','store':'builtin'}", 400, "unsupported", "replicas"},
+        {CREATE "{'scheme':'hash','store':'builtin'}", 409, "no_agents", "builtin"},
         {CREATE "{'scheme':'hash','store':'builtin','replicas':1}", 409, "no_agents", "builtin"},
         {CREATE "{'scheme':'hash','store':'postgres'}", 400, "unsupported", "postgres"},
         {CREATE "{'scheme':'hash','store':'exec'}", 400, "unsupported", "exec"},

@@ -1,15 +1,25 @@
 /* Stored formats, damaged input, and what a router will and will not follow. */
 #include "directory/maplog/nodes.h"
 #include "router/feed/follower.h"
-#include "tests/support/desk.h"
+#include "tests/support/crew.h"
+
+#define LIST_TABLE "{'store':'none','scheme':'list','lists':[['NO'],['DE']],'default':0}"
 
 static void sample_open(struct desk *desk)
 {
-    desk_open(desk, 2);
-    assert_true(desk_create(desk, "h", "{'partitions':3}"));
-    assert_true(desk_create(desk, "r", "{'scheme':'range','key_type':'int','splits':[10]}"));
-    assert_true(desk_create(desk, "l", "{'scheme':'list','lists':[['NO'],['DE']],'default':0}"));
+    crew_open(desk, "012-");
+    desk_agent(desk, "a1", WEIGHT_UNIT);
+    desk_agent(desk, "a2", WEIGHT_UNIT);
+    assert_true(desk_create(desk, "h", "{'store':'none','partitions':3}"));
+    assert_true(desk_create(desk, "r", "{'store':'none','scheme':'range','key_type':'int','splits':[10]}"));
+    assert_true(desk_create(desk, "l", LIST_TABLE));
     assert_true(desk_key(desk, decide_pin, "h", "acme", "{'agent':'a2'}"));
+    assert_true(desk_create(desk, "t", "{'store':'builtin','partitions':2}"));
+    crew_set(desk, 0, "ab/c");
+    crew_set(desk, 1, "bcd");
+    assert_true(desk_partition(desk, decide_redundancy, "t", 0, "{'replicas':4,'min_in_sync':3}"));
+    assert_true(desk_partition(desk, decide_move, "t", 0, "{'agent':'d'}"));
+    crew_report(desk, desk->outcome.operation, 'a', "ready");
 }
 
 static GBytes *base64_bytes(const char *text)
@@ -25,13 +35,17 @@ static void format_1_still_opens(void **state)
 {
     (void)state;
     g_autoptr(GBytes) snapshot = base64_bytes(
-        "ARIAAAABNBIAAAAAAAAGo8maL7CawYYC7gAAAAEAFQJhMQsxMjcuMC4wLjE6MQAAAOgHAQEBFQJhMgsxMjcuMC4wLjE6MQAA"
-        "AOgHAQMAAWgAAAAAAAF7nDews26WBwMGAAAGAwAABgABBgMBAAYAAgMDAAAIAAMAAAhVVVVVVVVVVgEIqqqqqqqqqqsCDAAA"
-        "CwABCARhY21lAgYAAwEBcgIAAQAAAdOA0CBwhLccAgYBAAQEAQAGAQEEBAAACAECAAAIgAAAAAAAAAoBDAEAAwIBbAMAAAAA"
-        "AQajCoJUknk3AgYCAAUFAQAGAgEFBQAACAIBAAAMAgALAgIMAkRFAgUAAk5PAQUABQMDCAAAAN1Z5lUYA68N");
+        "ARIAAAABNBIAAAAAAAAQliH7GN2uhpkC6QEAAAEAHQFhCzEyNy4wLjAuMToxAAEwAegHAQEAAAAAAAAADQAAAQEdAWILMTI3"
+        "LjAuMC4xOjEAATEB6AcBAQAAAAAAAAANAQABAh0BYwsxMjcuMC4wLjE6MQABMgHoBwEBAAAAAAAAAA0CAAEDHAFkCzEyNy4w"
+        "LjAuMToxAAAB6AcBAQAAAAAAAAANAwABBBUCYTELMTI3LjAuMC4xOjEAAADoBwENBAABBRUCYTILMTI3LjAuMC4xOjEAAADo"
+        "BwENBQADAAFoAAAAAAABAQF7nDews26WBwMGAAAKBwcAAAQGAAEKBwcAAAUGAAIHBwcAAAQIAAMAAAhVVVVVVVVVVgEIqqqq"
+        "qqqqqqsCDAAAEgABCwABCARhY21lAgoAAwEBcgIAAQAAAQEB04DQIHCEtxwCBgEACAgIAAAFBgEBCAgIAAAECAECAAAIgAAA"
+        "AAAAAAoBDAEAEgEAAwIBbAMAAAAAAQEBBqMKglSSeTcCBgIACQkJAAAFBgIBCQkJAAAECAIBAAAMAgASAgALAgIMAkRFAgkA"
+        "Ak5PAQkAAwMBdAAAAAABBAID13qEJc+repgCBgMACwsMAQEAAQIGAwELCw0CAAECAwgDAgAACIAAAAAAAAAAAQwDAA4DAAMP"
+        "AAAAAwEAAAASAwEFBAMIAAAAsYZ3ZPcYvuM=");
     g_autoptr(GBytes) node = base64_bytes(
-        "ATQSAAAAAAAABqPJmi+wmsGG0oNHO8f6YHoHAAAAAAAAAAAAABoEAhd7ImlkIjoyLCJzdGF0ZSI6ImRvbmUifQYBAgAAAAAJ"
-        "AQECCIAAAAAAAAAU");
+        "ATQSAAAAAAAAEJYh+xjdroaZsvjICuFCJ7cHAAAAAAAAAAAAABoEAxd7ImlkIjozLCJzdGF0ZSI6ImRvbmUifQYBAgAAAAAA"
+        "BAkBAQIIgAAAAAAAABQ=");
     AUTO_DESK desk;
     desk_open(&desk, 0);
     AUTO_MAP loaded = snapshot_decode(desk.roster, bytes_slice(snapshot), 64, &desk.error);
@@ -42,14 +56,24 @@ static void format_1_still_opens(void **state)
     shared_unref(desk.map);
     assert_non_null(desk.map = change_frame_follow(loaded, &entry.frame, &desk.error));
 
-    assert_int_equal(desk.map->mark.version, 7);
-    assert_int_equal(ledger_last_operation(desk.ledger), 2);
+    assert_int_equal(desk.map->mark.version, 17);
+    assert_int_equal(ledger_last_operation(desk.ledger), 3);
     assert_string_equal(desk_leader(&desk, "h", desk_place(&desk, "h", "acme")), "a2");
     assert_int_equal(desk_place(&desk, "r", "19"), 1);
     assert_int_equal(desk_place(&desk, "r", "20"), 2);
     assert_int_equal(desk_place(&desk, "l", "DE"), 1);
     assert_int_equal(desk_place(&desk, "l", "FR"), 0);
-    assert_true(desk_create(&desk, "l", "{'scheme':'list','lists':[['NO'],['DE']],'default':0}"));
+    assert_true(desk_create(&desk, "l", LIST_TABLE));
+
+    const struct table *table = desk_table(&desk, "t");
+    const struct transfer *transfer = table_transfer(table, 0);
+    assert_memory_equal(&table->def.copies, (&(struct redundancy){4, 2, 3}), sizeof table->def.copies);
+    assert_copies(&desk, 0, "ab/c");
+    assert_copies(&desk, 1, "bcd");
+    assert_int_equal(table_partition(table, 0)->term, 12);
+    assert_true(transfer && transfer->kind == TRANSFER_PARTITION && transfer->agent == 3 &&
+                transfer->closing);
+    assert_int_equal(transfer->attempt, 15);
 }
 
 static void any_damage_to_a_snapshot_is_noticed(void **state)
@@ -84,9 +108,9 @@ static void mutated_changes_never_break_the_map(void **state)
     change_move_pins(&good, 0, 1, 3, (struct slice){0});
     change_drop_partition(&good, 0, 1);
     change_pin(&good, 2, slice_text("SE"), 1);
-    change_table(&good, 3, &(struct definition){SCHEME_MODULO, .name = "m"}, 0);
-    change_partition(&good, 3, &(struct partition){0});
-    change_spans(&good, 3, &(struct span){0}, 1);
+    change_table(&good, 4, &(struct definition){SCHEME_MODULO, .name = "m"}, 0);
+    change_partition(&good, 4, &(struct partition){0});
+    change_spans(&good, 4, &(struct span){0}, 1);
     g_autoptr(GRand) random = g_rand_new_with_seed(5);
     unsigned accepted = 0;
     for (unsigned round = 0; round < 20000; round++) {

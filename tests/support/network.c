@@ -12,10 +12,13 @@ struct network {
     GArray *gates;
 };
 
+static const struct gate *gates_end(const struct network *network)
+{
+    return &g_array_index(network->gates, struct gate, network->gates->len);
+}
+
 #define EACH_GATE(gate, network)                                                                             \
-    for (const struct gate *gate = (void *)(network)->gates->data,                                           \
-                           *gates_end = (gate) + (network)->gates->len;                                      \
-         (gate) < gates_end; (gate)++)
+    for (const struct gate *(gate) = (void *)(network)->gates->data; (gate) < gates_end(network); (gate)++)
 
 struct network *network_new(struct cluster *cluster)
 {

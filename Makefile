@@ -33,7 +33,7 @@ ROUTER  := $(call objects,$(filter-out router/examples/%,$(call sources,router))
 CORE    := $(ROUTER) $(call objects,$(filter-out %/main.c,$(call sources,common directory agent)))
 SUPPORT := $(call objects,$(call sources,tests/support))
 UNIT    := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
-SIM     := $(BUILD)/tests/sim/test_moves
+SIM     := $(BUILD)/tests/sim/test_promises
 CLUSTER := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/cluster/*.c))
 CHAOS   := $(BUILD)/tests/chaos/chaos
 PROGRAMS := $(addprefix $(BUILD)/bin/,partdir partdir-directory partdir-agent)
@@ -91,7 +91,7 @@ $(UNIT) $(CLUSTER): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/support.a $(BUILD)
 
 # Its own disk comes before core.a, and so takes the place of RocksDB.
 $(SIM): $(call objects,$(call sources,tests/sim)) $(BUILD)/obj/support.a $(BUILD)/obj/core.a
-	$(link) $^ -lcmocka $(DAEMON_LIBS)
+	$(link) $^ -Wl,--wrap=log_line,--defsym=__wrap_log_line=log_traced -lcmocka $(DAEMON_LIBS)
 
 tests: all $(UNIT) $(SIM) $(CLUSTER)
 

@@ -1,78 +1,124 @@
 #include "tests/sim/disk.h"
 
-#include "common/bytes/bytes.h"
+struct shelf {
+    unsigned refs;
+    GArray *records;
+};
 
-static int key_compare(const void *a, const void *b, void *unused)
+static struct shelf *shelf_ref(struct shelf *shelf)
 {
-    (void)unused;
-    return slice_compare(bytes_slice((GBytes *)a), bytes_slice((GBytes *)b));
+    shelf->refs++;
+    return shelf;
 }
 
-static GTree *tree_new(void)
+static void shelf_unref(struct shelf *shelf)
 {
-    return g_tree_new_full(key_compare, NULL, (GDestroyNotify)g_bytes_unref, (GDestroyNotify)g_bytes_unref);
-}
-
-static GTreeNode *tree_seek(GTree *tree, struct slice key)
-{
-    g_autoptr(GBytes) wanted = g_bytes_new_static(key.data, key.len);
-    return g_tree_lower_bound(tree, wanted);
-}
-
-static GTree *tree_copy(GTree *tree, struct slice end)
-{
-    GTree *copy = tree_new();
-    for (GTreeNode *node = g_tree_node_first(tree); node; node = g_tree_node_next(node))
-        if (!end.data || slice_compare(bytes_slice(g_tree_node_key(node)), end) < 0)
-            g_tree_insert(copy, g_bytes_ref(g_tree_node_key(node)), g_bytes_ref(g_tree_node_value(node)));
-    return copy;
-}
-
-static void tree_apply(GTree *tree, struct slice batch)
-{
-    struct record record;
-    for (struct wire in = {batch}; record_next(&in, &record);) {
-        g_autoptr(GBytes) key = g_bytes_new(record.key.data, record.key.len);
-        if (record.op == RECORD_PUT)
-            g_tree_replace(tree, g_bytes_ref(key), g_bytes_new(record.value.data, record.value.len));
-        else if (record.op == RECORD_DELETE)
-            g_tree_remove(tree, key);
-        for (GTreeNode *node; record.op == RECORD_DELETE_RANGE && (node = tree_seek(tree, record.key)) &&
-                              slice_compare(bytes_slice(g_tree_node_key(node)), record.value) < 0;)
-            g_tree_remove(tree, g_tree_node_key(node));
+    if (!--shelf->refs) {
+        g_array_unref(shelf->records);
+        g_free(shelf);
     }
 }
 
-struct storage *disk_new(void)
+static void shelf_set(struct shelf **holder, struct shelf *shelf)
 {
-    return g_memdup2(&(struct storage){tree_new(), tree_new(), g_byte_array_new()}, sizeof(struct storage));
+    shelf_ref(shelf);
+    shelf_unref(*holder);
+    *holder = shelf;
 }
 
-void disk_free(struct storage *disk)
+static struct shelf *shelf_new(GArray *records)
 {
-    g_tree_unref(disk->records);
-    g_tree_unref(disk->synced);
-    g_byte_array_unref(disk->unsynced);
-    g_free(disk);
+    return g_memdup2(&(struct shelf){1, records}, sizeof(struct shelf));
 }
 
-void disk_crash(struct storage *disk)
+static struct record *shelf_at(const struct shelf *shelf, unsigned index)
 {
-    g_tree_unref(disk->records);
-    disk->records = tree_copy(disk->synced, (struct slice){0});
-    g_byte_array_set_size(disk->unsynced, 0);
+    return index < shelf->records->len ? &g_array_index(shelf->records, struct record, index) : NULL;
+}
+
+static unsigned shelf_seek(const struct shelf *shelf, struct slice key)
+{
+    unsigned low = 0;
+    for (unsigned high = shelf->records->len; low < high;) {
+        unsigned middle = (low + high) / 2;
+        if (slice_compare(g_array_index(shelf->records, struct record, middle).key, key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool shelf_get(const struct shelf *shelf, struct slice key, struct slice *value)
+{
+    const struct record *record = shelf_at(shelf, shelf_seek(shelf, key));
+    bool found = record && slice_equal(record->key, key);
+    *value = found ? record->value : (struct slice){0};
+    return found;
+}
+
+static void batch_apply(struct storage *disk, struct slice batch)
+{
+    struct shelf *shelf = disk->records;
+    if (shelf->refs > 1) {
+        shelf->refs--;
+        shelf = disk->records = shelf_new(g_array_copy(shelf->records));
+    }
+    batch.data =
+        (const uint8_t *)g_string_chunk_insert_len(disk->bytes, (const char *)batch.data, (gssize)batch.len);
+    struct record record;
+    for (struct wire in = {batch}; record_next(&in, &record);) {
+        unsigned index = shelf_seek(shelf, record.key);
+        struct record *held = shelf_at(shelf, index);
+        bool found = held && slice_equal(held->key, record.key);
+        if (record.op == RECORD_PUT && found)
+            *held = record;
+        else if (record.op == RECORD_PUT)
+            g_array_insert_val(shelf->records, index, record);
+        else
+            g_array_remove_range(shelf->records, index,
+                                 record.op == RECORD_DELETE ? found
+                                                            : shelf_seek(shelf, record.value) - index);
+    }
+}
+
+struct storage *disk_new(GStringChunk *bytes)
+{
+    struct shelf *shelf = shelf_new(g_array_new(FALSE, FALSE, sizeof(struct record)));
+    return g_memdup2(&(struct storage){bytes, shelf, shelf_ref(shelf)}, sizeof(struct storage));
+}
+
+struct storage *disk_survivor(const struct storage *disk)
+{
+    return g_memdup2(&(struct storage){disk->bytes, shelf_ref(disk->synced), shelf_ref(disk->synced)},
+                     sizeof *disk);
+}
+
+bool disk_synced_get(const struct storage *disk, struct slice key, struct slice *value)
+{
+    return shelf_get(disk->synced, key, value);
+}
+
+void storage_close(struct storage *storage)
+{
+    shelf_unref(storage->records);
+    shelf_unref(storage->synced);
+    g_free(storage);
 }
 
 bool storage_write(struct storage *storage, struct slice batch, bool sync, struct error *error)
 {
-    (void)error;
-    tree_apply(storage->records, batch);
-    g_byte_array_append(storage->unsynced, batch.data, (unsigned)batch.len);
-    if (sync) {
-        tree_apply(storage->synced, slice_of(storage->unsynced->data, storage->unsynced->len));
-        g_byte_array_set_size(storage->unsynced, 0);
-    }
-    return true;
+    bool fails = sync && storage->mishap;
+    batch_apply(storage, batch);
+    if (sync && (!fails || storage->kept))
+        shelf_set(&storage->synced, storage->records);
+    if (!fails)
+        return true;
+    shelf_set(&storage->records, storage->synced);
+    void (*mishap)(struct storage *) = storage->mishap;
+    storage->mishap = NULL;
+    mishap(storage);
+    return error_set(error, ERR_UNAVAILABLE, "the disk failed");
 }
 
 bool storage_has_room(struct storage *storage)
@@ -85,46 +131,45 @@ enum storage_result storage_get(struct storage *storage, struct slice key, bool 
                                 struct error *error)
 {
     (void)may_block, (void)error;
-    g_autoptr(GBytes) wanted = g_bytes_new_static(key.data, key.len);
-    GBytes *found = g_tree_lookup(storage->records, wanted);
-    value->len = 0;
-    if (found)
-        buf_add(value, g_bytes_get_data(found, NULL), g_bytes_get_size(found));
+    struct slice bytes;
+    bool found = shelf_get(storage->records, key, &bytes);
+    buf_set(value, bytes);
     return found ? STORAGE_FOUND : STORAGE_MISSING;
 }
 
 struct cursor {
-    GTree *records;
-    GTreeNode *node;
+    struct shelf *shelf;
+    unsigned end;
+    unsigned index;
 };
 
 struct cursor *cursor_open(struct storage *storage, struct slice end)
 {
-    return g_memdup2(&(struct cursor){tree_copy(storage->records, end)}, sizeof(struct cursor));
+    return g_memdup2(&(struct cursor){shelf_ref(storage->records), shelf_seek(storage->records, end)},
+                     sizeof(struct cursor));
 }
 
-static bool cursor_move(struct cursor *cursor, GTreeNode *node, struct record *out)
+static bool cursor_move(struct cursor *cursor, unsigned index, struct record *out)
 {
-    if ((cursor->node = node))
-        *out = (struct record){RECORD_PUT, bytes_slice(g_tree_node_key(node)),
-                               bytes_slice(g_tree_node_value(node))};
-    return node;
+    if ((cursor->index = index) < cursor->end)
+        *out = g_array_index(cursor->shelf->records, struct record, index);
+    return index < cursor->end;
 }
 
 bool cursor_seek(struct cursor *cursor, struct slice key, struct record *out)
 {
-    return cursor_move(cursor, tree_seek(cursor->records, key), out);
+    return cursor_move(cursor, shelf_seek(cursor->shelf, key), out);
 }
 
 bool cursor_next(struct cursor *cursor, struct record *out)
 {
-    return cursor_move(cursor, g_tree_node_next(cursor->node), out);
+    return cursor_move(cursor, cursor->index + 1, out);
 }
 
 bool cursor_close(struct cursor *cursor, struct error *error)
 {
     (void)error;
-    g_tree_unref(cursor->records);
+    shelf_unref(cursor->shelf);
     g_free(cursor);
     return true;
 }

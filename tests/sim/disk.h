@@ -5,13 +5,20 @@
 
 #include "agent/store/builtin/storage.h"
 
+/* Sorted records, shared until one holder changes them. */
+struct shelf;
+
 struct storage {
-    GTree *records; /* GBytes to GBytes */
-    GTree *synced;
-    GByteArray *unsynced; /* the batches between the two */
+    GStringChunk *bytes; /* borrowed */
+    struct shelf *records;
+    struct shelf *synced;
+    /* If set, it is called in place of the next sync, with the batch applied, and that write fails. */
+    void (*mishap)(struct storage *disk);
+    void *owner;
+    bool kept; /* whether the write that failed then is on disk all the same */
 };
 
-struct storage *disk_new(void);
-void disk_free(struct storage *disk);
-/* Loses the writes since the last sync. */
-void disk_crash(struct storage *disk);
+struct storage *disk_new(GStringChunk *bytes);
+/* What a loss of power would leave. */
+struct storage *disk_survivor(const struct storage *disk);
+bool disk_synced_get(const struct storage *disk, struct slice key, struct slice *value);

@@ -1,44 +1,118 @@
-/* A cluster in one thread: the real replicas and directory commands, on a fake clock, network and disks.
- * One seed chooses the order of everything, and what is lost. */
+/* A cluster in one thread: the real replicas and directory commands, on fake clocks, network and disks.
+ * One seed chooses the order of everything, and what goes wrong. */
 #pragma once
 
+#include "agent/replica/pulse.h"
 #include "agent/replica/replica.h"
 #include "tests/sim/disk.h"
 #include "tests/support/desk.h"
+#include "tests/support/history.h"
 
-#define NODES 3
+#define NODES_MAX 5
+#define DIRECTORY NODES_MAX /* its place among the ends of a cut */
+#define KEYS 12
+/* Keys from here on are also deleted. */
+#define FIRST_DELETED_KEY 8
 
 struct node {
     struct replica_host host;
     struct world *world;
+    unsigned index;
     char id[4]; /* also its address */
     struct storage *disk;
-    struct replica *replica;
+    struct storage *survivor; /* set once it has lost power, from when nothing that it does gets out */
+    struct replica *replica;  /* NULL while it is down */
+    unsigned life;
+    uint64_t disk_id;
     uint64_t version; /* of its map */
     int64_t wake_ms;
+    int64_t frozen_ms;
+    int64_t down_ms; /* since when */
+    int64_t skew_ms;
+    double pace; /* of its clock */
+    bool leaving;
+};
+
+struct tally {
+    uint64_t answers, unknown, faults, failovers, moves;
 };
 
 struct world {
     struct desk desk;
     GRand *random;
+    GStringChunk *bytes;
     GPtrArray *maps; /* every version */
-    struct node nodes[NODES];
-    GPtrArray *events;
-    GPtrArray *exchanges; /* those that a node is holding */
+    struct node nodes[NODES_MAX];
+    unsigned node_count;
+    GArray *events; /* latest first */
+    GPtrArray *exchanges;
     int64_t now_ms;
-    bool faulty;
+    int64_t steps;
+    bool lossy;
+    bool tracing;
+    int64_t cut_ms[NODES_MAX + 1][NODES_MAX + 1]; /* until when calls from one to the other fail */
+    int64_t outage_ms;                            /* of the directory */
+
+    struct history *history;
+    uint64_t acknowledged[KEYS]; /* the latest version that a client has seen */
+    struct tally tally;
 };
 
-void world_open(struct world *world, uint32_t seed);
-void world_close(struct world *world);
-uint32_t world_pick(struct world *world, uint32_t count);
-
-/* Lets one thing happen, and a little time pass. */
+/* world.c: time. */
+typedef void happening(struct world *world, struct node *node, void *subject);
+/* Given a node, it waits while that is frozen. */
+void world_at(struct world *world, int64_t delay_ms, happening *happen, struct node *node, void *subject);
+/* After a usual delay. */
+void world_soon(struct world *world, happening *happen, struct node *node, void *subject);
 void world_step(struct world *world);
+/* Lets all of a node's events of one kind happen now. */
+void world_flush(struct world *world, const struct node *node, happening *happen);
+uint32_t world_pick(struct world *world, uint32_t count);
+G_GNUC_PRINTF(2, 3) void world_trace(const struct world *world, const char *format, ...);
+void world_open(struct world *world, uint32_t seed, unsigned nodes, bool tracing);
+void world_close(struct world *world);
 /* Call it after each command on the desk. */
 void world_committed(struct world *world);
-void world_crash(struct world *world, struct node *node);
-bool world_is_quiet(const struct world *world);
+const struct table *world_table(const struct world *world);
 
-/* Posts a letter from a client. With `echo`, a copy may arrive again much later. */
-void world_post(struct world *world, struct letter *letter, bool echo);
+/* node.c */
+int64_t node_clock(const struct node *node);
+/* Everything that reaches a node is followed by a round. */
+struct replica *node_enter(struct node *node);
+void node_start(struct node *node);
+/* As by a loss of power. It starts again by itself, if `restarts`. */
+void node_crash(struct node *node, bool restarts);
+/* Tells the directory whether it is there. */
+void node_register(struct node *node);
+happening node_fetch_map;
+
+/* network.c */
+/* The timeout of a client's letter that must not come twice. */
+#define ONCE_MS 4321
+void network_post(struct world *world, struct node *sender, struct letter *letter);
+/* Ends the exchanges that a node has a part in. */
+void network_drop(struct world *world, struct node *node);
+void network_close(struct world *world);
+bool network_reaches(const struct world *world, unsigned from, unsigned to);
+
+/* promises.c: these fail the test. */
+/* Each in-sync copy must have synced all that any client has seen. */
+void check_durable(const struct world *world, unsigned key);
+/* Whether every partition has all of its copies in sync. */
+bool is_healthy(const struct world *world);
+/* What is amiss for a cluster at rest, or NULL: copies that differ, or anything left over. */
+const char *unrest(const struct world *world);
+
+/* clients.c */
+struct clients;
+/* With `calm`, no call may fail. */
+struct clients *clients_start(struct world *world, bool calm);
+/* They begin no more calls, until they are asked to read every key once more. */
+void clients_rest(struct clients *clients);
+void clients_read_back(struct clients *clients);
+bool clients_are_busy(const struct clients *clients);
+
+/* faults.c */
+void fault_random(struct world *world);
+void restart_gently(struct world *world);
+void command_random(struct world *world, bool may_resize);

@@ -134,11 +134,8 @@ bool agents_suffice(const struct map *map, enum store store, unsigned replicas, 
         return error_set(error, ERR_NO_AGENTS, "no live agent runs store \"%s\"; start a partdir-agent first",
                          store_names[store]);
     return live >= replicas ||
-           error_set(
-               error, ERR_NO_AGENTS,
-               "%u copies need %u live agents with store \"%s\", but there %s %u; start more, or ask for "
-               "fewer with \"replicas\":%u",
-               replicas, replicas, store_names[store], live == 1 ? "is" : "are", live, live);
+           error_set(error, ERR_NO_AGENTS, "%u copies need %u live agents with store \"%s\", but there %s %u",
+                     replicas, replicas, store_names[store], live == 1 ? "is" : "are", live);
 }
 
 bool partition_place(const struct map *map, const struct table *table, uint32_t id, uint16_t leader,

@@ -88,12 +88,14 @@ bool decide_create_table(struct draft *draft, const struct command *command, str
     if (map->names->count == TABLES_MAX || map->next_table == TABLE_ID_MAX)
         return error_set(error, ERR_CONFLICT, "a cluster holds at most %d tables", TABLES_MAX);
     if ((!spec->store_given && !store_infer(map, &def->store, error)) ||
-        !redundancy_complete(def->store, &def->copies, error) ||
-        !agents_suffice(map, def->store, def->copies.replicas, error))
+        !redundancy_complete(def->store, &def->copies, error))
         return false;
+    uint32_t agents = plan_count_candidates(map, def->store), id = map->next_table;
+    if (!agents_suffice(map, def->store, def->copies.replicas, error))
+        return agents && error_set(error, error->code, "%s; start more, or give \"replicas\":%u",
+                                   error->message, agents);
 
-    uint32_t id = map->next_table;
-    uint32_t count = spec->partitions ? spec->partitions : plan_count_candidates(map, def->store);
+    uint32_t count = spec->partitions ? spec->partitions : agents;
     g_autofree struct partition *partitions = g_new(struct partition, count);
     plan_table(map, def->store, def->copies.replicas, count, partitions);
     change_table(&draft->change, id, def, 0);

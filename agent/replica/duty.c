@@ -256,9 +256,10 @@ static bool is_in_command(struct duty *duty)
 {
     struct replica *replica = duty->replica;
     bool level = !replica->journal.leads_doubts || !duty->part.leads;
-    for (size_t i = 0; i < duty->followers->len; i++)
-        level &=
-            link_of(replica, g_array_index(duty->followers, uint16_t, i))->bond.levelled >= duty->part.term;
+    for (size_t i = 0; i < duty->followers->len; i++) {
+        const struct link *link = link_of(replica, g_array_index(duty->followers, uint16_t, i));
+        level &= link->bond.levelled >= MIN(duty->part.term, link->kin.term);
+    }
     if (pulse_cleared(replica->pulse, replica->now_ms) >= duty->part.term)
         return level;
     replica_wake_by(replica, replica->now_ms + POLL_MS);

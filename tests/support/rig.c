@@ -83,7 +83,7 @@ void rig_move_until(struct rig *rig, enum rig_step step)
 {
     parties_choose(rig);
     if (step == RIG_ANNOUNCED)
-        proxy_stall_at(rig->to_target, COPY_PATH);
+        proxy_stall_at(rig->to_target, STREAM_PATH);
     else if (step == RIG_COPYING)
         proxy_black_hole_after(rig->to_target, COPYING_BYTES);
     else

@@ -144,9 +144,9 @@ static void client_step(struct world *world, struct node *unused, void *subject)
         world_at(world, client->all->finishing ? 0 : world_pick(world, THINK_MS), client_begin, NULL, client);
     } else {
         const struct row_send *send = client->call.sends;
-        client->letter = (struct letter){
-            *send->address ? send->address : NULL, client->request.writing ? ROWS_WRITE_PATH : ROWS_READ_PATH,
-            send->body, .timeout_ms = client->bare ? ONCE_MS : send->timeout_ms, .done = client_answered};
+        client->letter = (struct letter){*send->address ? send->address : NULL,
+                                         client->request.writing ? ROWS_WRITE_PATH : ROWS_READ_PATH,
+                                         send->body, .timeout_ms = send->timeout_ms, .done = client_answered};
         network_post(world, NULL, &client->letter);
     }
 }

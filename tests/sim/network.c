@@ -5,7 +5,7 @@
 #include "tests/sim/world.h"
 
 #define LOST_ONE_IN 150
-#define ECHO_MS 3000
+#define LATE_MS 3000
 
 struct exchange {
     struct world *world;
@@ -241,11 +241,15 @@ void network_post(struct world *world, struct node *sender, struct letter *lette
     }
     if (exchange->receiver && exchange->receiver->frozen_ms > exchange->deadline_ms)
         time_out(exchange);
-    world_soon(world, request_deliver, exchange->receiver, exchange);
-    /* A client's request may come twice only if it has an id, which unmapping its key would forget. */
-    if (is_lost(world) && (sender || (letter->timeout_ms != ONCE_MS && world_table(world)->spans)))
-        world_at(world, world_pick(world, ECHO_MS), request_deliver, exchange->receiver,
+    /* Unmapping a key forgets its request ids, so where that can happen no client's request comes late. */
+    bool late = is_lost(world) && (sender || world_table(world)->spans);
+    if (late)
+        world_at(world, world_pick(world, LATE_MS), request_deliver, exchange->receiver,
                  exchange_new(world, sender, letter));
+    if (late && (!sender || world_pick(world, 2)))
+        answer(exchange, 0, NULL);
+    else
+        world_soon(world, request_deliver, exchange->receiver, exchange);
 }
 
 void network_drop(struct world *world, struct node *node)

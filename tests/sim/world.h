@@ -87,8 +87,6 @@ void node_register(struct node *node);
 happening node_fetch_map;
 
 /* network.c */
-/* The timeout of a client's letter that must not come twice. */
-#define ONCE_MS 4321
 void network_post(struct world *world, struct node *sender, struct letter *letter);
 /* Ends the exchanges that a node has a part in. */
 void network_drop(struct world *world, struct node *node);

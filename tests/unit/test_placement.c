@@ -32,11 +32,12 @@ static void counts_are_checked_and_never_lowered(void **state)
 
 static unsigned zones_in(const char *zones, const struct partition *partition)
 {
-    unsigned count = 0, seen = 0;
+    unsigned count = 0;
+    bool seen[UINT8_MAX + 1] = {0};
     for (unsigned i = 0; i < (partition ? partition_synced(partition) : strlen(zones)); i++) {
-        char zone = zones[partition ? partition_copy(partition, i) : i];
-        count += zone == '-' || !(seen & 1U << (zone - '0'));
-        seen |= zone == '-' ? 0 : 1U << (zone - '0');
+        uint8_t zone = zones[partition ? partition_copy(partition, i) : i];
+        count += zone == '-' || !seen[zone];
+        seen[zone] = true;
     }
     return count;
 }

@@ -207,7 +207,8 @@ static void something_happens(struct desk *desk, GRand *random)
         desk_partition(desk, decide_move_range, "t", 0, "{'from':'%u','to':'%u','agent':'%c'}", p, q, a);
         break;
     case 3:
-        desk_import(desk, "t", text = g_strdup_printf("key,agent\n%u,%c\n%ux,%c\n", p, a, q, b));
+        text = g_strdup_printf("key,agent\n%u,%c\n%ux,%c\n", p, a, q, b);
+        desk_import(desk, "t", text);
         break;
     case 4:
         crew_tell(desk, a, "'version':%llu,'views':{'%c':{'%c':3000}}", version, a, b);

@@ -25,8 +25,9 @@ struct silence {
 struct peer {
     uint16_t slot;
     struct bond bond;
-    struct stamp stamp; /* the furthest that it has shown */
-    GArray *view;       /* its struct silence */
+    struct stamp stamp;    /* the furthest that it has shown */
+    GArray *view;          /* its struct silence */
+    uint64_t view_version; /* of its map then */
 
     struct letter letter;
     bool sending;
@@ -54,6 +55,7 @@ struct pulse {
     uint64_t asked_before;
     uint64_t cleared;
     uint64_t silences; /* rises when its own view changes */
+    unsigned silent;   /* how many it holds */
     uint64_t news;
     bool outdated;
     bool witnessed;
@@ -66,8 +68,8 @@ struct pulse {
 
 void stamp_put(struct buf *out, const struct stamp *stamp)
 {
-    const uint64_t fields[] = {DATA_FORMAT,    stamp->slot,   stamp->run,  stamp->base,   stamp->sequence,
-                               stamp->version, stamp->gained, stamp->full, stamp->leaving};
+    const uint64_t fields[] = {DATA_FORMAT,    stamp->slot,   stamp->run,  stamp->base, stamp->sequence,
+                               stamp->version, stamp->gained, stamp->term, stamp->full, stamp->leaving};
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
         wire_put_number(out, fields[i]);
     wire_put_word(out, stamp->cluster);
@@ -84,6 +86,7 @@ bool stamp_read(struct wire *in, struct stamp *out, struct error *error)
     out->sequence = wire_number(in, INT64_MAX);
     out->version = wire_number(in, VERSION_MAX);
     out->gained = wire_number(in, VERSION_MAX);
+    out->term = wire_number(in, VERSION_MAX);
     out->full = wire_number(in, true);
     out->leaving = wire_number(in, true);
     out->cluster = wire_word(in);
@@ -172,7 +175,8 @@ static void beat_consider(struct pulse *pulse, struct peer *peer)
     /* A new leader is waiting to be shown its term, or this agent to show its own. */
     bool urgent = (peer->told.version < peer->stamp.gained && peer->stamp.gained <= pulse->self.version) ||
                   (involved && (peer->told.gained < pulse->self.gained ||
-                                peer->told_silences != pulse->silences || peer->told.run != pulse->self.run));
+                                peer->told_silences != pulse->silences || peer->told.run != pulse->self.run ||
+                                (pulse->silent && peer->told.term < pulse->self.term)));
     bool due = peer->bond.watched && (pulse->now_ms - peer->sent_ms >= BEAT_MS || peer->refusals == 1);
     if (!agent || peer->sending || !(urgent || due))
         return;
@@ -195,6 +199,7 @@ static void silence_consider(struct pulse *pulse, struct peer *peer)
                                          (peer->ever_heard && peer->refusals >= REFUSALS_MAX));
     if (silent != peer->silent) {
         peer->silent = silent;
+        pulse->silent += silent ? 1 : -1;
         pulse->silences++;
         pulse->news++;
         pulse->host->wake(pulse->host);
@@ -267,11 +272,19 @@ static struct peer *stamp_admit(struct pulse *pulse, const struct stamp *stamp, 
     return peer;
 }
 
+/* A complaint from before the latest term may be about an agent that has come back since. */
+static bool view_is_trusted(const struct pulse *pulse, const struct peer *peer)
+{
+    return !peer->view->len || peer->view_version >= pulse->self.term;
+}
+
 static struct peer *beat_take(struct pulse *pulse, struct wire *in, struct stamp *stamp, struct error *error)
 {
     struct peer *peer = stamp_read(in, stamp, error) ? stamp_admit(pulse, stamp, error) : NULL;
-    if (!peer)
-        return NULL;
+    if (!peer || stamp->version < peer->stamp.version)
+        return peer;
+    bool trusted = view_is_trusted(pulse, peer);
+    peer->view_version = stamp->version;
     g_autoptr(GArray) before = peer->view;
     peer->view = g_array_new(FALSE, FALSE, sizeof(struct silence));
     bool same = true;
@@ -282,7 +295,7 @@ static struct peer *beat_take(struct pulse *pulse, struct wire *in, struct stamp
                 g_array_index(before, struct silence, peer->view->len).slot == silence.slot;
         g_array_append_val(peer->view, silence);
     }
-    if (!same || before->len != peer->view->len) {
+    if (!same || before->len != peer->view->len || trusted != view_is_trusted(pulse, peer)) {
         pulse->news++;
         pulse->host->wake(pulse->host);
     }
@@ -385,10 +398,12 @@ struct sighting pulse_sighting(struct pulse *pulse, uint16_t slot)
 {
     LOCKED(pulse);
     const struct peer *peer = peer_of(pulse, slot);
-    bool cut = peer->silent;
+    bool disowned = false;
     for (size_t i = 0; i < peer->view->len; i++)
-        cut |= g_array_index(peer->view, struct silence, i).slot == pulse->self.slot;
-    return (struct sighting){peer->stamp, peer->ever_heard && !cut, cut, peer->lease_ms > pulse->now_ms};
+        disowned |= g_array_index(peer->view, struct silence, i).slot == pulse->self.slot;
+    return (struct sighting){peer->stamp, peer->ever_heard && !peer->silent && !disowned,
+                             peer->silent || (disowned && view_is_trusted(pulse, peer)),
+                             peer->lease_ms > pulse->now_ms};
 }
 
 static uint64_t cleared_update(struct pulse *pulse)
@@ -458,7 +473,8 @@ json_t *pulse_views(struct pulse *pulse)
         const struct agent *agent = map_agent(pulse->map, peer->slot);
         if (peer->silent)
             view_add(pulse, own, silence_of(pulse, peer));
-        if (!agent || peer->silent || !peer->bond.watched || !peer->ever_heard)
+        if (!agent || peer->silent || !peer->bond.watched || !peer->ever_heard ||
+            !view_is_trusted(pulse, peer))
             continue;
         json_t *view = json_object();
         for (size_t j = 0; j < peer->view->len; j++)

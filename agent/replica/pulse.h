@@ -19,6 +19,7 @@ struct stamp {
     uint64_t sequence; /* of its last synced batch of replicated writes */
     uint64_t version;  /* of its map */
     uint64_t gained;   /* the latest term that it leads */
+    uint64_t term;     /* the latest in which it has a copy */
     bool full;
     bool leaving;
 };

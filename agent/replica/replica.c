@@ -71,11 +71,17 @@ struct stamp replica_stamp(const struct replica *replica)
 {
     const struct identity *identity = &replica->identity;
     struct mark mark = replica->map ? replica->map->mark : identity->floor;
-    return (struct stamp){replica->slot,      mark.cluster,
-                          identity->disk,     identity->run,
-                          replica->base,      replica->durable.sequence,
-                          mark.version,       replica->gained,
-                          !replica->has_room, replica->departure > DEPARTURE_AWAITS_COPIES};
+    return (struct stamp){replica->slot,
+                          mark.cluster,
+                          identity->disk,
+                          identity->run,
+                          replica->base,
+                          replica->durable.sequence,
+                          mark.version,
+                          replica->gained,
+                          replica->newest_term,
+                          !replica->has_room,
+                          replica->departure > DEPARTURE_AWAITS_COPIES};
 }
 
 static void pulse_refresh(struct replica *replica)

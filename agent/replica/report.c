@@ -98,11 +98,17 @@ void departure_tend(struct replica *replica)
         awaited |= link->kin.awaited && !link->seen.cut && !link->seen.stamp.leaving;
         bound |= link->kin.bound && !link->seen.cut;
     }
-    if (replica->departure == DEPARTURE_AWAITS_COPIES && (!awaited || overdue))
+    bool in_time = replica->now_ms < replica->hand_over_ms;
+    if (replica->departure == DEPARTURE_AWAITS_COPIES && (!awaited || overdue)) {
+        replica->hand_over_ms = replica->now_ms + HAND_OVER_MS;
         departure_enter(replica, bound ? DEPARTURE_HANDS_OVER : DEPARTED, HAND_OVER_MS);
-    else if (replica->departure == DEPARTURE_HANDS_OVER && (!bound || overdue))
+    } else if (replica->departure == DEPARTURE_HANDS_OVER && !(bound && in_time)) {
         departure_enter(replica, DEPARTURE_LINGERS, LINGER_MS);
-    else if (replica->departure == DEPARTURE_LINGERS && overdue)
+    } else if (replica->departure == DEPARTURE_LINGERS && bound && in_time) {
+        /* It is still registered, so it may have been given a new partition. */
+        departure_enter(replica, DEPARTURE_HANDS_OVER, replica->hand_over_ms - replica->now_ms);
+    } else if (replica->departure == DEPARTURE_LINGERS && overdue) {
         replica->departure = DEPARTED;
+    }
     replica_wake_by(replica, replica->departure_ms);
 }

@@ -78,7 +78,8 @@ struct replica {
     uint64_t reported; /* a fingerprint of the last one's causes */
     int64_t report_ms;
     _Atomic(enum departure) departure;
-    int64_t departure_ms;
+    int64_t departure_ms; /* when its stage ends at the latest */
+    int64_t hand_over_ms;
 
     GPtrArray *duties;
     GQueue purges;

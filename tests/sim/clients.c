@@ -119,8 +119,7 @@ static void client_answered(struct letter *letter)
 {
     struct client *client = (struct client *)letter;
     struct row_send *send = client->call.sends;
-    /* A port that is closed refuses before anything is sent. */
-    send->transmissions = !client->all->calm || letter->status;
+    send->transmissions = strcmp(letter->problem, REFUSED) != 0;
     send->reply = letter->reply;
     row_call_answered(send, letter->status, letter->problem);
     client_step(client->all->world, NULL, client);
@@ -191,10 +190,12 @@ static void probe(struct world *world, struct node *unused, void *subject)
         return;
     client_prepare(client, world_pick(world, KEYS), ROW_GET);
     if (replica_read(node->replica, &client->request, true, node_clock(node)) &&
-        client->group.verdict == ROW_DONE)
+        client->group.verdict == ROW_DONE) {
+        world_trace(world, "%s answers at once", node->id);
         client_record(client);
-    else
+    } else {
         row_request_clear(&client->request);
+    }
 }
 
 struct clients *clients_start(struct world *world, bool calm)

@@ -14,6 +14,7 @@ struct exchange {
     struct letter *letter; /* NULL once nobody waits for the reply */
     struct node *receiver; /* NULL for the directory */
     bool held;             /* by the receiver */
+    bool refused;          /* before anything was sent */
     int64_t deadline_ms;
     const char *path;
     GBytes *body;
@@ -65,7 +66,7 @@ static void letter_end(struct exchange *exchange, long status)
     if (!letter)
         return;
     letter->status = status;
-    letter->problem = "the connection was cut";
+    letter->problem = exchange->refused ? REFUSED : "the connection was cut";
     if (status)
         buf_set(&letter->reply, buf_slice(&exchange->reply));
     if (sender && strcmp(exchange->path, BEAT_PATH) == 0) {
@@ -201,7 +202,8 @@ static void request_deliver(struct world *world, struct node *node, void *subjec
         exchange_unref(exchange);
         return;
     }
-    if (is_cut(exchange) || is_lost(world) || (node && (!node->replica || node->survivor))) {
+    exchange->refused = node && !node->replica;
+    if (exchange->refused || is_cut(exchange) || is_lost(world) || (node && node->survivor)) {
         answer(exchange, 0, NULL);
         return;
     }

@@ -87,6 +87,7 @@ void node_register(struct node *node);
 happening node_fetch_map;
 
 /* network.c */
+#define REFUSED "the port is closed"
 void network_post(struct world *world, struct node *sender, struct letter *letter);
 /* Ends the exchanges that a node has a part in. */
 void network_drop(struct world *world, struct node *node);

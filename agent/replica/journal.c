@@ -1,15 +1,13 @@
 /* Which records the copies of a key may differ in. A write is noted in an entry, in the same batch, on every
  * copy that gets it. The entry is retired when all have confirmed it; if its leader changes or restarts
- * first, its records become doubts. The leader gathers the doubts of all copies, and writes those records
- * afresh. */
+ * first, its records become doubts. */
 #include "agent/replica/duty.h"
 
 /* A new entry is begun past this, so that messages stay small. */
 #define ENTRY_BYTES (2 * 1024 * 1024)
-#define DIRTY_STEP ((UINT64_C(1) << 32) + 1)
 
-static void note(struct replica *replica, enum record_op op, enum meta kind, struct slice name,
-                 struct slice value)
+void journal_note(struct replica *replica, enum record_op op, enum meta kind, struct slice name,
+                  struct slice value)
 {
     AUTO_BUF key = {0};
     layout_meta(&key, kind);
@@ -21,30 +19,9 @@ static void note(struct replica *replica, enum record_op op, enum meta kind, str
 static void entry_note(struct replica *replica, const struct entry *entry, enum record_op op)
 {
     uint64_t id = htobe64(entry->id);
-    note(replica, op, META_ENTRY, slice_of(&id, sizeof id),
-         op == RECORD_PUT ? buf_slice(&entry->keys) : (struct slice){0});
+    journal_note(replica, op, META_ENTRY, slice_of(&id, sizeof id),
+                 op == RECORD_PUT ? buf_slice(&entry->keys) : (struct slice){0});
     replica->notes.failed |= entry->keys.failed;
-}
-
-static void doubt_add(struct replica *replica, const struct place *place, struct slice key)
-{
-    g_autoptr(GBytes) name = g_bytes_new(key.data, key.len);
-    if (g_hash_table_contains(replica->journal.doubts, name))
-        return;
-    g_hash_table_insert(replica->journal.doubts, g_steal_pointer(&name), GUINT_TO_POINTER(dirty_slot(place)));
-    replica->journal.dirty[dirty_slot(place)] += DIRTY_STEP;
-    note(replica, RECORD_PUT, META_DOUBT, key, (struct slice){0});
-}
-
-static void doubt_drop(struct replica *replica, struct slice key)
-{
-    g_autoptr(GBytes) name = g_bytes_new_static(key.data, key.len);
-    void *slot;
-    if (!g_hash_table_lookup_extended(replica->journal.doubts, name, NULL, &slot))
-        return;
-    replica->journal.dirty[GPOINTER_TO_UINT(slot)]--;
-    note(replica, RECORD_DELETE, META_DOUBT, key, (struct slice){0});
-    g_hash_table_remove(replica->journal.doubts, name);
 }
 
 static struct entry *entry_new(struct replica *replica, GQueue *queue)
@@ -118,14 +95,6 @@ void journal_receive(struct replica *replica, struct link *source, uint64_t numb
         if (record_locate(&found, replica->map, record.key))
             entry_add(replica, entry, dirty_slot(&found.place), record.key);
     entry_note(replica, entry, RECORD_PUT);
-}
-
-static bool key_next(struct wire *in, struct slice *key)
-{
-    if (!in->rest.len)
-        return false;
-    *key = wire_bytes(in, SIZE_MAX);
-    return !in->failed;
 }
 
 /* Each copy keeps its own list of what another has missed, so that any of them can lead its catching up. */
@@ -223,78 +192,6 @@ void journal_follow_map(struct replica *replica)
     }
 }
 
-static void doubts_add(struct replica *replica, struct slice keys, bool only_led)
-{
-    struct record_place found = {0};
-    struct slice key;
-    for (struct wire in = {keys}; key_next(&in, &key);)
-        if (record_locate(&found, replica->map, key) &&
-            (only_led ? place_is_led_by : place_is_kept_by)(&found.place, replica->slot))
-            doubt_add(replica, &found.place, key);
-}
-
-void doubts_adopt(struct replica *replica, struct slice keys)
-{
-    doubts_add(replica, keys, true);
-}
-
-void doubts_list(struct replica *replica, uint16_t leader, struct buf *out)
-{
-    GHashTableIter iterator;
-    void *name;
-    for (g_hash_table_iter_init(&iterator, replica->journal.doubts);
-         g_hash_table_iter_next(&iterator, &name, NULL);) {
-        struct record_place found = {0};
-        if (record_locate(&found, replica->map, bytes_slice(name)) && place_is_led_by(&found.place, leader))
-            wire_put_bytes(out, bytes_slice(name));
-    }
-}
-
-void record_fetch(struct replica *replica, struct slice key, struct buf *records)
-{
-    struct error error;
-    enum storage_result result = storage_get(replica->storage, key, true, &replica->batch.value, &error);
-    record_put(records, result == STORAGE_FOUND ? RECORD_PUT : RECORD_DELETE, key,
-               buf_slice(&replica->batch.value));
-    if (result == STORAGE_FAILED || (records->failed && !error_no_memory(&error)))
-        replica_fail(replica, &error);
-}
-
-static bool is_levelled(struct replica *replica, const struct partition *partition)
-{
-    for (unsigned i = 1; i < partition_synced(partition); i++)
-        if (link_of(replica, partition_copy(partition, i))->bond.levelled < partition->term)
-            return false;
-    return true;
-}
-
-/* All of a key's records go together, so that no copy is left with part of a batch that it alone had. */
-void doubts_resolve(struct replica *replica)
-{
-    g_autolist(GBytes) names = g_list_sort(g_hash_table_get_keys(replica->journal.doubts), g_bytes_compare);
-    for (GList *node = names; node; node = node->next)
-        g_bytes_ref(node->data);
-    replica->journal.leads_doubts = false;
-    for (GList *node = names, *end; node; node = end) {
-        struct record_place found = {0};
-        bool kept = record_locate(&found, replica->map, bytes_slice(node->data)) &&
-                    place_is_kept_by(&found.place, replica->slot);
-        bool led = kept && place_is_led_by(&found.place, replica->slot);
-        bool due = led && is_levelled(replica, found.place.partition);
-        replica->journal.leads_doubts |= led && !due;
-        for (end = node->next; end && slice_starts(bytes_slice(end->data), found.prefix) && kept;)
-            end = end->next;
-        AUTO_BUF records = {0};
-        for (GList *each = node; due && each != end; each = each->next)
-            record_fetch(replica, bytes_slice(each->data), &records);
-        if (due)
-            journal_lead(replica, &found.place, buf_slice(&records));
-        for (GList *each = node; (due || !kept) && each != end; each = each->next)
-            doubt_drop(replica, bytes_slice(each->data));
-    }
-    journal_seal(replica);
-}
-
 static void record_load(struct replica *replica, const struct record *record)
 {
     struct slice name = layout_meta_name(record->key);
@@ -303,7 +200,7 @@ static void record_load(struct replica *replica, const struct record *record)
     if (kind == META_DOUBT)
         wire_put_bytes(&keys, name);
     record_put(&replica->notes, RECORD_DELETE, record->key, (struct slice){0});
-    doubts_add(replica, kind == META_DOUBT ? buf_slice(&keys) : record->value, false);
+    doubts_add(replica, kind == META_DOUBT ? buf_slice(&keys) : record->value, place_is_kept_by);
     replica->notes.failed |= keys.failed;
 }
 

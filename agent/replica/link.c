@@ -190,7 +190,7 @@ static void message_confirmed(struct link *link, struct wire *in)
     struct slice doubts = wire_bytes(in, SIZE_MAX);
     pieces_drop(link, link->sent_id);
     if (link->sent.level) {
-        doubts_adopt(replica, doubts);
+        doubts_add(replica, doubts, place_is_led_by);
         struct bond bond = link->bond;
         bond.levelled = link->sent.stamp.version;
         link_set_bond(link, bond);

@@ -1,5 +1,38 @@
 #include "agent/replica/message.h"
 
+#include <glib.h>
+
+#include "agent/store/builtin/layout.h"
+#include "router/map/map.h"
+
+void stamp_put(struct buf *out, const struct stamp *stamp)
+{
+    const uint64_t fields[] = {DATA_FORMAT,    stamp->slot,   stamp->run,  stamp->base, stamp->sequence,
+                               stamp->version, stamp->gained, stamp->term, stamp->full, stamp->leaving};
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+        wire_put_number(out, fields[i]);
+    wire_put_word(out, stamp->cluster);
+    wire_put_word(out, stamp->disk);
+}
+
+bool stamp_read(struct wire *in, struct stamp *out, struct error *error)
+{
+    if (wire_number(in, UINT32_MAX) != DATA_FORMAT)
+        return error_set(error, ERR_UNSUPPORTED, "this agent speaks data format %d", DATA_FORMAT);
+    out->slot = wire_number(in, AGENTS_MAX - 1);
+    out->run = wire_number(in, INT64_MAX);
+    out->base = wire_number(in, INT64_MAX);
+    out->sequence = wire_number(in, INT64_MAX);
+    out->version = wire_number(in, VERSION_MAX);
+    out->gained = wire_number(in, VERSION_MAX);
+    out->term = wire_number(in, VERSION_MAX);
+    out->full = wire_number(in, true);
+    out->leaving = wire_number(in, true);
+    out->cluster = wire_word(in);
+    out->disk = wire_word(in);
+    return !in->failed || error_set(error, ERR_BAD_REQUEST, "the message is malformed");
+}
+
 void header_put(struct buf *out, const struct header *header)
 {
     stamp_put(out, &header->stamp);

@@ -1,7 +1,26 @@
-/* The stream from a leader to another agent, on the wire. A message is a header and then pieces. */
+/* What agents send each other, on the wire. A message of the stream is a header and then pieces. */
 #pragma once
 
-#include "agent/replica/pulse.h"
+#include "router/base/error.h"
+#include "router/base/wire.h"
+
+/* Who sent a message, and how far it has come. */
+struct stamp {
+    uint16_t slot;
+    uint64_t cluster;
+    uint64_t disk;
+    uint64_t run;      /* rises whenever the agent has forgotten what it held in memory */
+    uint64_t base;     /* the sequence that it found on disk then */
+    uint64_t sequence; /* of its last synced batch of replicated writes */
+    uint64_t version;  /* of its map */
+    uint64_t gained;   /* the latest term that it leads */
+    uint64_t term;     /* the latest in which it has a copy */
+    bool full;
+    bool leaving;
+};
+
+void stamp_put(struct buf *out, const struct stamp *stamp);
+bool stamp_read(struct wire *in, struct stamp *out, struct error *error);
 
 struct header {
     struct stamp stamp;

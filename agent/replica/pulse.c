@@ -1,12 +1,8 @@
-#include "agent/replica/pulse.h"
-
-#include "agent/store/builtin/layout.h"
+/* Sending and answering heartbeats, and keeping track of who is heard. */
+#include "agent/replica/peers.h"
 #include "common/rows/internal.h"
 
 #define BEAT_MS 100
-/* The holder counts from when it asked, and a tenth less than the grantor, for clocks that drift. */
-#define GRANT_MS 500
-#define LEASE_MS 450
 #define SILENCE_MS 600
 #define REFUSALS_MAX 2
 /* After a gap this long it was this agent that stood still, so the gap is not held against its peers. */
@@ -17,83 +13,6 @@
 
 enum verdict { BEAT_HEARD, BEAT_GRANTED, BEAT_OUTDATED };
 
-struct silence {
-    uint16_t slot;
-    uint32_t ms;
-};
-
-struct peer {
-    uint16_t slot;
-    struct bond bond;
-    struct stamp stamp;    /* the furthest that it has shown */
-    GArray *view;          /* its struct silence */
-    uint64_t view_version; /* of its map then */
-
-    struct letter letter;
-    bool sending;
-    int64_t sent_ms;
-    struct stamp told;
-    uint64_t told_silences;
-
-    int64_t heard_ms; /* or since when it has been watched */
-    bool ever_heard;
-    unsigned refusals;
-    bool silent;
-    int64_t lease_ms;   /* until when this agent holds one from it */
-    int64_t granted_ms; /* until when it may hold one from this agent */
-    int64_t ahead_ms;   /* since when its map has been newer than `ahead_of` */
-    uint64_t ahead_of;
-};
-
-struct pulse {
-    GMutex lock;
-    struct replica_host *host;
-    const struct map *map;
-    struct stamp self;
-    GPtrArray *peers;
-    GPtrArray *by_slot;
-    uint64_t asked_before;
-    uint64_t cleared;
-    uint64_t silences; /* rises when its own view changes */
-    unsigned silent;   /* how many it holds */
-    uint64_t news;
-    bool outdated;
-    bool witnessed;
-    int64_t started_ms;
-    int64_t now_ms;
-    int64_t round_ms;
-};
-
-#define LOCKED(pulse) g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&(pulse)->lock)
-
-void stamp_put(struct buf *out, const struct stamp *stamp)
-{
-    const uint64_t fields[] = {DATA_FORMAT,    stamp->slot,   stamp->run,  stamp->base, stamp->sequence,
-                               stamp->version, stamp->gained, stamp->term, stamp->full, stamp->leaving};
-    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-        wire_put_number(out, fields[i]);
-    wire_put_word(out, stamp->cluster);
-    wire_put_word(out, stamp->disk);
-}
-
-bool stamp_read(struct wire *in, struct stamp *out, struct error *error)
-{
-    if (wire_number(in, UINT32_MAX) != DATA_FORMAT)
-        return error_set(error, ERR_UNSUPPORTED, "this agent speaks data format %d", DATA_FORMAT);
-    out->slot = wire_number(in, AGENTS_MAX - 1);
-    out->run = wire_number(in, INT64_MAX);
-    out->base = wire_number(in, INT64_MAX);
-    out->sequence = wire_number(in, INT64_MAX);
-    out->version = wire_number(in, VERSION_MAX);
-    out->gained = wire_number(in, VERSION_MAX);
-    out->term = wire_number(in, VERSION_MAX);
-    out->full = wire_number(in, true);
-    out->leaving = wire_number(in, true);
-    out->cluster = wire_word(in);
-    out->disk = wire_word(in);
-    return !in->failed || error_set(error, ERR_BAD_REQUEST, "the message is malformed");
-}
-
 static void peer_free(void *pointer)
 {
     struct peer *peer = pointer;
@@ -102,7 +21,7 @@ static void peer_free(void *pointer)
     g_free(peer);
 }
 
-static struct peer *peer_of(struct pulse *pulse, uint16_t slot)
+struct peer *pulse_peer(struct pulse *pulse, uint16_t slot)
 {
     if (slot >= pulse->by_slot->len)
         g_ptr_array_set_size(pulse->by_slot, slot + 1);
@@ -135,7 +54,7 @@ void pulse_free(struct pulse *pulse)
     g_free(pulse);
 }
 
-static void time_advance(struct pulse *pulse, int64_t now_ms)
+void pulse_advance(struct pulse *pulse, int64_t now_ms)
 {
     int64_t gap_ms = now_ms - pulse->now_ms;
     if (gap_ms > STANDSTILL_MS) {
@@ -236,7 +155,7 @@ static void peers_tend(struct pulse *pulse)
 void pulse_tick(struct pulse *pulse, int64_t now_ms)
 {
     LOCKED(pulse);
-    time_advance(pulse, now_ms);
+    pulse_advance(pulse, now_ms);
     peers_tend(pulse);
 }
 
@@ -250,7 +169,7 @@ static struct peer *stamp_admit(struct pulse *pulse, const struct stamp *stamp, 
                      is_mute(pulse) ? "it is not serving" : "its map does not know the sender's data folder");
         return NULL;
     }
-    struct peer *peer = peer_of(pulse, stamp->slot);
+    struct peer *peer = pulse_peer(pulse, stamp->slot);
     struct stamp known = peer->stamp.disk == stamp->disk ? peer->stamp : (struct stamp){0}, next = *stamp;
     if (stamp->run < known.run || (stamp->run > known.run && stamp->base < known.sequence)) {
         error_format(error, stamp->run < known.run ? ERR_BEHIND : ERR_CONFLICT,
@@ -306,7 +225,7 @@ bool pulse_receive(struct pulse *pulse, struct slice beat, struct buf *reply, in
                    struct error *error)
 {
     LOCKED(pulse);
-    time_advance(pulse, now_ms);
+    pulse_advance(pulse, now_ms);
     struct stamp stamp;
     struct peer *peer = beat_take(pulse, &(struct wire){beat}, &stamp, error);
     if (!peer && error->code != ERR_CONFLICT)
@@ -325,7 +244,7 @@ bool pulse_receive(struct pulse *pulse, struct slice beat, struct buf *reply, in
 void pulse_answered(struct pulse *pulse, struct letter *letter, int64_t now_ms)
 {
     LOCKED(pulse);
-    time_advance(pulse, now_ms);
+    pulse_advance(pulse, now_ms);
     struct peer *peer = OWNER_OF(letter, struct peer, letter);
     struct wire in = {buf_slice(&letter->reply)};
     enum verdict verdict = wire_number(&in, BEAT_OUTDATED);
@@ -354,7 +273,7 @@ void pulse_answered(struct pulse *pulse, struct letter *letter, int64_t now_ms)
 void pulse_follow(struct pulse *pulse, const struct map *map, const struct stamp *self, int64_t now_ms)
 {
     LOCKED(pulse);
-    time_advance(pulse, now_ms);
+    pulse_advance(pulse, now_ms);
     bool changed = map != pulse->map || self->run != pulse->self.run;
     pulse->outdated &= self->disk == pulse->self.disk;
     pulse->self = *self;
@@ -369,20 +288,14 @@ void pulse_follow(struct pulse *pulse, const struct map *map, const struct stamp
 void pulse_bond(struct pulse *pulse, uint16_t slot, struct bond bond, int64_t now_ms)
 {
     LOCKED(pulse);
-    time_advance(pulse, now_ms);
-    struct peer *peer = peer_of(pulse, slot);
+    pulse_advance(pulse, now_ms);
+    struct peer *peer = pulse_peer(pulse, slot);
     if (bond.watched && !peer->bond.watched) {
         peer->heard_ms = pulse->now_ms;
         peer->ever_heard = false;
     }
     peer->bond = bond;
     beat_consider(pulse, peer);
-}
-
-void pulse_set_asked(struct pulse *pulse, uint64_t term)
-{
-    LOCKED(pulse);
-    pulse->asked_before = term;
 }
 
 bool pulse_admit(struct pulse *pulse, const struct stamp *stamp, struct error *error)
@@ -397,49 +310,13 @@ bool pulse_admit(struct pulse *pulse, const struct stamp *stamp, struct error *e
 struct sighting pulse_sighting(struct pulse *pulse, uint16_t slot)
 {
     LOCKED(pulse);
-    const struct peer *peer = peer_of(pulse, slot);
+    const struct peer *peer = pulse_peer(pulse, slot);
     bool disowned = false;
     for (size_t i = 0; i < peer->view->len; i++)
         disowned |= g_array_index(peer->view, struct silence, i).slot == pulse->self.slot;
     return (struct sighting){peer->stamp, peer->ever_heard && !peer->silent && !disowned,
                              peer->silent || (disowned && view_is_trusted(pulse, peer)),
                              peer->lease_ms > pulse->now_ms};
-}
-
-static uint64_t cleared_update(struct pulse *pulse)
-{
-    /* What an earlier process granted is not known. */
-    uint64_t cleared = pulse->now_ms >= pulse->started_ms + GRANT_MS ? pulse->self.version : 0;
-    for (size_t i = 0; i < pulse->peers->len && cleared > pulse->cleared; i++) {
-        const struct peer *peer = pulse->peers->pdata[i];
-        if (peer->granted_ms > pulse->now_ms)
-            cleared = MIN(cleared, MAX(peer->stamp.version, pulse->cleared));
-    }
-    return pulse->cleared = MAX(pulse->cleared, cleared);
-}
-
-uint64_t pulse_cleared(struct pulse *pulse, int64_t now_ms)
-{
-    LOCKED(pulse);
-    time_advance(pulse, now_ms);
-    return cleared_update(pulse);
-}
-
-bool pulse_permits(struct pulse *pulse, const struct partition *partition, int64_t now_ms)
-{
-    LOCKED(pulse);
-    time_advance(pulse, now_ms);
-    if ((partition->term > pulse->cleared && partition->term > cleared_update(pulse)) ||
-        (partition->behind_count && partition->term <= pulse->asked_before))
-        return false;
-    for (unsigned i = 1; i < partition_copies(partition); i++) {
-        const struct peer *peer = peer_of(pulse, partition_copy(partition, i));
-        bool follows = i < partition_synced(partition);
-        if ((follows && peer->bond.levelled < partition->term) ||
-            ((follows || peer->bond.asked >= partition->term) && peer->lease_ms <= pulse->now_ms))
-            return false;
-    }
-    return true;
 }
 
 bool pulse_is_outdated(struct pulse *pulse)
@@ -507,7 +384,7 @@ void pulse_witness_read(struct pulse *pulse, struct slice saved)
         stamp.disk = wire_word(&in);
         stamp.run = wire_number(&in, INT64_MAX);
         stamp.sequence = wire_number(&in, INT64_MAX);
-        if (!in.failed && !peer_of(pulse, stamp.slot)->stamp.run)
-            peer_of(pulse, stamp.slot)->stamp = stamp;
+        if (!in.failed && !pulse_peer(pulse, stamp.slot)->stamp.run)
+            pulse_peer(pulse, stamp.slot)->stamp = stamp;
     }
 }

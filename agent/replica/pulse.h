@@ -4,28 +4,11 @@
 #pragma once
 
 #include "agent/replica/host.h"
+#include "agent/replica/message.h"
 #include "common/json/json.h"
 
 #define PULSE_TICK_MS 50
 #define BEAT_BODY_MAX (256 * 1024)
-
-/* Who sent a message, and how far it has come. */
-struct stamp {
-    uint16_t slot;
-    uint64_t cluster;
-    uint64_t disk;
-    uint64_t run;      /* rises whenever the agent has forgotten what it held in memory */
-    uint64_t base;     /* the sequence that it found on disk then */
-    uint64_t sequence; /* of its last synced batch of replicated writes */
-    uint64_t version;  /* of its map */
-    uint64_t gained;   /* the latest term that it leads */
-    uint64_t term;     /* the latest in which it has a copy */
-    bool full;
-    bool leaving;
-};
-
-void stamp_put(struct buf *out, const struct stamp *stamp);
-bool stamp_read(struct wire *in, struct stamp *out, struct error *error);
 
 /* What the replica knows of a peer. */
 struct bond {

@@ -3,8 +3,8 @@
 
 #include <stdatomic.h>
 
-#include "agent/replica/message.h"
 #include "agent/replica/ownership.h"
+#include "agent/replica/pulse.h"
 #include "agent/replica/replica.h"
 #include "agent/store/builtin/extent.h"
 #include "agent/store/builtin/rows.h"
@@ -12,6 +12,7 @@
 #include "common/rows/internal.h"
 
 #define DIRTY_SLOTS 32768
+#define DIRTY_STEP ((UINT64_C(1) << 32) + 1)
 #define AUDIENCE_MAX (2 * FOLLOWERS_MAX + 1)
 /* How soon to look again at what waits only for time to pass. */
 #define POLL_MS 10
@@ -139,6 +140,17 @@ static inline bool dirty_is_set(uint64_t state)
     return (uint32_t)state;
 }
 
+/* Reads a list of records' keys. */
+static inline bool key_next(struct wire *in, struct slice *key)
+{
+    if (!in->rest.len)
+        return false;
+    *key = wire_bytes(in, SIZE_MAX);
+    return !in->failed;
+}
+
+void journal_note(struct replica *replica, enum record_op op, enum meta kind, struct slice name,
+                  struct slice value);
 /* Takes what an earlier run left unsettled as doubts. */
 bool journal_load(struct replica *replica);
 void journal_forget(struct replica *replica);
@@ -153,9 +165,12 @@ void journal_retire_led(struct replica *replica);
 void journal_retire_received(struct replica *replica, const struct link *source, const struct slice *open);
 void journal_follow_map(struct replica *replica);
 
-/* Both take a list of record keys. */
-void doubts_list(struct replica *replica, uint16_t leader, struct buf *out);
-void doubts_adopt(struct replica *replica, struct slice keys);
+/* doubts.c */
+void doubt_add(struct replica *replica, const struct place *place, struct slice key);
+void doubt_drop(struct replica *replica, struct slice key);
+void doubts_add(struct replica *replica, struct slice keys,
+                bool (*concerns)(const struct place *place, uint16_t slot));
+void doubts_list(struct replica *replica, uint16_t leader, struct buf *keys);
 /* Writes afresh, to every copy, the doubted records of each partition whose followers have all named theirs.
  */
 void doubts_resolve(struct replica *replica);

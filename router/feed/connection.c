@@ -90,7 +90,10 @@ static size_t on_bytes(char *data, size_t size, size_t count, void *context)
                                       connection, &connection->error);
     /* After the frames: time spent applying them or in callbacks is not the directory's silence. */
     connection->heard_ms = clock_ms();
-    if (connection_is_loading(connection))
+    /* A map that cannot be read arrives anew at each try, which must not keep partdir_open() waiting. */
+    if (connection->failed)
+        connection->router->loading_ms = 0;
+    else if (connection_is_loading(connection))
         connection->router->loading_ms = connection->heard_ms;
     return connection->failed ? 0 : size * count;
 }

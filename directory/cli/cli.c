@@ -74,7 +74,7 @@ bool cli_reword(struct error *error)
 {
     g_autoptr(GString) message = g_string_new(error->message);
     g_string_replace(message, "give \"replicas\":", "pass --replicas ", 0);
-    g_string_replace(message, "\"replicas\" must", "--replicas must", 0);
+    g_string_replace(message, "\"replicas\"", "--replicas", 0);
     g_string_replace(message, "\"min_in_sync\"", "--min-in-sync", 0);
     g_string_replace(message, "\"lose_writes\":true", "--lose-writes", 0);
     g_string_replace(message, "with \"store\"", "with --store", 0);

@@ -87,8 +87,8 @@ static const struct agent *stale_copy_choose(const struct map *map, const struct
 {
     const struct agent *live[1 + FOLLOWERS_MAX];
     unsigned count = 0;
-    for (unsigned i = 0; i <= partition->follower_count; i++) {
-        const struct agent *agent = map_agent(map, i ? partition->followers[i - 1] : partition->leader);
+    for (unsigned i = 0; i < partition_synced(partition); i++) {
+        const struct agent *agent = map_agent(map, partition_copy(partition, i));
         if (agent->owner.live)
             live[count++] = agent;
     }

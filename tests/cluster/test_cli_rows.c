@@ -26,7 +26,7 @@ static void given_big_key(struct scene *scene, int rows)
 static void test_put_get_and_delete(void **state)
 {
     struct scene *scene = scene_with_rows(state);
-    REFUSED(2, "pass --replicas 1", "partdir create u");
+    REFUSED(1, "pass --replicas 2", "partdir create u");
     json_int_t version = int_at(JSON("partdir put t ada '{\"n\":1.10}' --if-absent --json"), "version");
     assert_string_equal(OK("partdir get t ada"), "{\"n\":1.10}");
     assert_string_equal(

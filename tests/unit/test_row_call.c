@@ -41,7 +41,7 @@ static struct trial *trial_start(void **state, enum row_kind kind, uint32_t keys
 {
     struct trial *trial = *state = g_new0(struct trial, 1);
     desk_open(&trial->desk, 0);
-    for (uint16_t slot = A1; slot <= A3; slot++)
+    for (int slot = A1; slot <= A3; slot++)
         agent_set(trial, slot, true);
     assert_true(desk_create(&trial->desk, "t", "{'scheme':'range','splits':['m'],'replicas':1}"));
     leader_set(trial, 0, A1);

@@ -93,12 +93,12 @@ $(UNIT) $(CLUSTER): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/support.a $(BUILD)
 $(SIM): $(call objects,$(call sources,tests/sim)) $(BUILD)/obj/support.a $(BUILD)/obj/core.a
 	$(link) $^ -Wl,--wrap=log_line,--defsym=__wrap_log_line=log_traced -lcmocka $(DAEMON_LIBS)
 
-tests: all $(UNIT) $(SIM) $(CLUSTER)
+tests: all $(UNIT) $(SIM) $(CLUSTER) $(CHAOS)
 
 test:
 	@deploy/install-packages build run test
 	@$(MAKE) --no-print-directory -j$(JOBS) tests
-	@tests/run $(UNIT) $(SIM) $(CLUSTER)
+	@tests/run $(UNIT) $(SIM) $(CLUSTER) $(CHAOS)
 
 demo:
 	@deploy/install-packages build run demo

@@ -152,6 +152,26 @@ bool arena_is_healthy(const struct arena *arena)
     return true;
 }
 
+int arena_failovers(struct arena *arena)
+{
+    g_autoptr(GRegex) pattern = g_regex_new("^\\w+ reported on .* (\\d+) changed leader", 0, 0, NULL);
+    json_t *entries =
+        value_at(rest_ok(arena->daemons[AGENTS]->api, "GET /v1/history?limit=10000"), "history");
+    int failovers = 0;
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        json_t *entry = json_array_get(entries, i);
+        const char *detail = json_string_value(value_at(entry, "detail"));
+        g_autoptr(GMatchInfo) match = NULL;
+        if (int_at(entry, "version") > arena->counted_version && detail &&
+            g_regex_match(pattern, detail, 0, &match)) {
+            g_autofree char *count = g_match_info_fetch(match, 1);
+            failovers += (int)g_ascii_strtoll(count, NULL, 10);
+        }
+    }
+    arena->counted_version = int_at(entries, "0.version");
+    return failovers;
+}
+
 void arena_describe(const struct arena *arena)
 {
     static const char *const paths[] = {"/v1/health", "/v1/agents", "/v1/tables",

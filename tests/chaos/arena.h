@@ -38,7 +38,8 @@ struct arena {
     struct partdir_router *router;
     FILE *diary;
     int64_t start_us;
-    int leader_changes; /* atomic */
+    int64_t counted_version; /* of the newest entry that arena_failovers() has seen */
+    int leader_changes;      /* atomic */
 };
 
 struct arena *arena_start(uint32_t seed);
@@ -54,6 +55,8 @@ G_GNUC_PRINTF(2, 3) void arena_note(const struct arena *arena, const char *forma
 /* Whether both directories are in touch with ZooKeeper, and see every agent live and every partition healthy.
  */
 bool arena_is_healthy(const struct arena *arena);
+/* How many partitions have been taken from a leader that was not stopping, since the last call. */
+int arena_failovers(struct arena *arena);
 /* Writes what the directories know to the diary. */
 void arena_describe(const struct arena *arena);
 

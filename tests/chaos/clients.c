@@ -16,8 +16,10 @@ enum habit {
     HABIT_LOYAL_WRITER,
 };
 
-static const int populations[] = {
-    [HABIT_LIBRARY] = 3, [HABIT_ROAMING] = 4, [HABIT_LOYAL_READER] = AGENTS, [HABIT_LOYAL_WRITER] = AGENTS};
+static const int populations[] = {[HABIT_LIBRARY] = 3,
+                                  [HABIT_ROAMING] = 4,
+                                  [HABIT_LOYAL_READER] = AGENTS,
+                                  [HABIT_LOYAL_WRITER] = 2 * AGENTS};
 
 struct clients {
     struct record *record;
@@ -66,7 +68,7 @@ static struct place place_choose(struct client *client, bool led)
 
 static struct way *way_choose(struct client *client, int table)
 {
-    uint32_t timeout_ms = ONE_IN(client->random, 3) ? SHORT_TIMEOUT_MS : TIMEOUT_MS;
+    uint32_t timeout_ms = ONE_IN(client->random, 2) ? SHORT_TIMEOUT_MS : TIMEOUT_MS;
     client->library[table]->library_timeout_ms = timeout_ms;
     if (client->habit == HABIT_LIBRARY)
         return client->library[table];
@@ -119,12 +121,12 @@ static void client_end(void *pointer)
     g_free(client);
 }
 
-static void client_add(struct clients *clients, enum habit habit, int home)
+static void client_add(struct clients *clients, enum habit habit, int index)
 {
     const struct arena *arena = clients->record->arena;
     struct client *client = g_new(struct client, 1);
-    *client = (struct client){clients, habit, home,
-                              g_rand_new_with_seed_array((uint32_t[]){arena->seed, habit, home}, 3)};
+    *client = (struct client){clients, habit, index % AGENTS,
+                              g_rand_new_with_seed_array((uint32_t[]){arena->seed, habit, index}, 3)};
     for (int i = 0; i < TABLES; i++)
         client->library[i] = way_of_library(arena->router, arena_tables[i].name);
     for (int i = 0; i < DAEMONS; i++) {

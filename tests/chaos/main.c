@@ -14,6 +14,7 @@
 #define RECOVERY_MS (2 * PATIENCE_MS)
 #define WRITES_PER_FAULT_MIN 5
 #define FAULTS_PER_CHANGE_MAX 5
+#define FAULTS_PER_FAILOVER_MAX 10
 
 static struct arena *arena;
 static struct record record;
@@ -22,6 +23,7 @@ static struct admin admin;
 static struct damage damage;
 static struct faults *faults;
 static int struck;
+static int failovers;
 static int storm_writes; /* acknowledged while faults were striking */
 
 static void load_stop(void)
@@ -46,10 +48,11 @@ static void summary_print(void)
     faults_print(faults);
     printf("%8d  calls\n%8d  writes acknowledged, %d of them during storms\n%8d  conditions failed\n%8d  "
            "stale reads\n"
-           "%8d  calls that failed and were not applied\n%8d  unknown outcomes\n%8d  changes of leader\n",
+           "%8d  calls that failed and were not applied\n%8d  unknown outcomes\n%8d  changes of leader, %d "
+           "of them failovers\n",
            record.calls, record.writes, storm_writes, record.outcomes[HISTORY_CONDITION_FAILED],
            record.stale_reads, record.outcomes[HISTORY_NOT_APPLIED], record.outcomes[HISTORY_UNKNOWN],
-           g_atomic_int_get(&arena->leader_changes));
+           g_atomic_int_get(&arena->leader_changes), failovers);
     for (int i = 0; i < CHANGES; i++)
         printf("%8d  %s done\n", admin.done[i], change_names[i]);
     printf("%8d  operations failed or cancelled\n", admin.abandoned);
@@ -104,6 +107,7 @@ static void calm_await(void)
         WAIT_WITHIN(RECOVERY_MS, tend() && g_atomic_int_get(&record.writes_to[i]) > before[i]);
     health_await();
     arena_note(arena, "all is healthy");
+    failovers += arena_failovers(arena);
 }
 
 static void storm(int count, GRand *random)
@@ -133,7 +137,8 @@ static void verdict(void)
         check_fail("the calls are not linearizable");
     if (admin.surprise)
         check_fail("%s", admin.surprise);
-    if (storm_writes < struck * WRITES_PER_FAULT_MIN || changes_done() < struck / FAULTS_PER_CHANGE_MAX)
+    if (storm_writes < struck * WRITES_PER_FAULT_MIN || changes_done() < struck / FAULTS_PER_CHANGE_MAX ||
+        failovers < struck / FAULTS_PER_FAILOVER_MAX)
         check_fail("too little was done between the faults to prove anything");
 }
 

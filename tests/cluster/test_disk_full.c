@@ -5,7 +5,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#include "tests/support/stock.h"
+#include "tests/support/copies.h"
 #include "tests/support/way.h"
 #include "tests/support/znodes.h"
 
@@ -19,8 +19,8 @@ static void disk_unmount(void *folder)
     umount2(folder, MNT_DETACH);
 }
 
-/* Table t has the keys below "h" on a1, which has the small disk, and the rest on a2. */
-static struct scene *small_disk_start(void **state)
+/* An empty scene, in which a1 will have the small disk. */
+static struct scene *small_disk_mount(void **state)
 {
     struct scene *scene = scene_empty(state);
     const char *folder = textf("%s/data-a1", scene->cluster->folder);
@@ -31,7 +31,13 @@ static struct scene *small_disk_start(void **state)
         skip();
     }
     scene_defer(scene, disk_unmount, (void *)folder);
-    scene_fill(scene, 2, "", BUILTIN);
+    return scene;
+}
+
+/* Table t has the keys below "h" on a1, and the rest on a2. */
+static struct scene *small_disk_start(void **state)
+{
+    struct scene *scene = scene_fill(small_disk_mount(state), 2, "", BUILTIN);
     given_table(scene->api, "t", "{'scheme':'range','splits':['h'],'replicas':1}");
     stock_fill(scene->api, "t", "b", 100);
     stock_verify_at(scene->api, "t", "b", 100, "a1");
@@ -122,8 +128,7 @@ static void test_a_disk_filled_by_another_file(void **state)
 
     REQUIRE(unlink(ballast) == 0);
     WAIT_UNTIL(way_try(way, ask_put("d", "", "after")) == 200);
-    instance_kill(scene->agents[0]);
-    znodes_expire(scene, scene->agents[0]);
+    znodes_crash(scene, scene->agents[0]);
     instance_restart(scene->agents[0]);
     way_require(way, ask_put("d", "", "after"));
     stock_verify(scene->api, "t", "b", 100);
@@ -148,6 +153,23 @@ static void test_a_full_target_fails_the_move(void **state)
     stock_verify_at(api, "t", "z", 1001, "a1");
 }
 
+static void test_a_followers_full_disk_stops_puts(void **state)
+{
+    struct scene *scene = copies_start(small_disk_mount(state), 3, "", ONE_PARTITION);
+    copy_lead(scene, "b", scene->agents[1]);
+    stock_fill(scene->api, "t", "b", 100);
+    struct way *way = scene_ways(scene, "t")->pdata[WAY_LIBRARY];
+    unsigned written = fill_with_rows(way);
+    way_expect(way, 404, ask_get("c", textf("%u", written)));
+    stock_verify(scene->api, "t", "b", 100);
+    assert_int_equal(copy_standing(scene, "b", scene->agents[0]), COPY_FOLLOWER);
+
+    while (written--)
+        way_expect(way, 200, ask_delete("c", textf("%u", written)));
+    WAIT_UNTIL(way_try(way, large_put(0)) == 200);
+    copies_verify(scene, "b", 100);
+}
+
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
     if (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
@@ -157,6 +179,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         SCENE_TEST(test_a_disk_filled_by_rows_recovers_when_they_are_deleted),
         SCENE_TEST(test_a_disk_filled_by_another_file),
         SCENE_TEST(test_a_full_target_fails_the_move),
+        SCENE_TEST(test_a_followers_full_disk_stops_puts),
     };
     return scenes_run(tests, G_N_ELEMENTS(tests), 1, argv);
 }

@@ -153,7 +153,8 @@ static void test_every_row_endpoint_with_every_role(void **state)
         {WRITE, 400, "POST " ROWS_WRITE_PATH " junk"},
     };
     const struct access on_agents[] = {
-        {ADMIN, 400, "POST " COPY_PATH " junk"},
+        {ADMIN, 400, "POST " STREAM_PATH " junk"},
+        {ADMIN, 400, "POST " BEAT_PATH " junk"},
         {ADMIN, 200, "GET " HAS_ROWS_PATH "0"},
     };
     roles_check(scene, scene->api, everywhere, G_N_ELEMENTS(everywhere));

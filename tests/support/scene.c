@@ -2,18 +2,22 @@
 
 #include <stdio.h>
 
+#define HISTORY_SHOWN 12
+#define HISTORY_TIMEOUT_MS 1000
+
 struct cleanup {
     GDestroyNotify run;
     void *thing;
 };
 
 static struct ensemble *shared_ensemble;
+static struct scene *current;
 
 struct scene *scene_empty(void **state)
 {
     /* A test that failed may have left a server down. */
     ensemble_revive(shared_ensemble);
-    struct scene *scene = *state = g_new0(struct scene, 1);
+    struct scene *scene = *state = current = g_new0(struct scene, 1);
     scene->cluster = cluster_new(shared_ensemble);
     return scene;
 }
@@ -109,6 +113,7 @@ static void cleanup_run(void *entry)
 int scene_end(void **state)
 {
     struct scene *scene = *state;
+    current = NULL;
     if (!scene)
         return 0;
     g_slist_free_full(scene->cleanups, cleanup_run);
@@ -121,8 +126,24 @@ int scene_end(void **state)
     return clean ? 0 : -1;
 }
 
+/* Failovers are in the history, and in no log. */
+static void history_print(const struct instance *directory)
+{
+    g_autoptr(Rest) api = rest_new(directory->url);
+    api->token = directory->api->token;
+    api->timeout_ms = HISTORY_TIMEOUT_MS;
+    rest_try(api, "GET /v1/history?limit=%d", HISTORY_SHOWN);
+    json_t *history = value_at(api->json, "history");
+    for (size_t i = json_array_size(history); i--;) {
+        json_dumpf(json_array_get(history, i), stderr, JSON_COMPACT);
+        fputc('\n', stderr);
+    }
+}
+
 static void test_abandon(void)
 {
+    if (current && current->directory)
+        history_print(current->directory);
     fail();
 }
 

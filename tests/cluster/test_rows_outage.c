@@ -1,5 +1,6 @@
 /* Rows while ZooKeeper and the directories are down, or come back with another map. */
 #include "common/rows/internal.h"
+#include "tests/support/copies.h"
 #include "tests/support/rig.h"
 #include "tests/support/znodes.h"
 
@@ -40,7 +41,7 @@ static void test_a_move_in_the_middle_stops_no_client(void **state)
     scene_control_kill(scene);
     /* The copy ends, and the source tries to say so. To see that, the proxy needs some port that is open. */
     proxy_cut(rig->to_directory, scene->agents[2]->port);
-    proxy_stall_at(rig->to_directory, "\"state\":\"ready\"");
+    proxy_stall_at(rig->to_directory, RIG_DRAINED);
     proxy_heal(rig->to_target);
     WAIT_UNTIL(proxy_holding(rig->to_directory));
     proxy_cut(rig->to_directory, scene->directory->port);
@@ -48,6 +49,30 @@ static void test_a_move_in_the_middle_stops_no_client(void **state)
     scene_control_revive(scene);
     assert_string_equal(rig_settle(rig), "done");
     churn_verify(churn, scene->api);
+}
+
+static void switch_outlives_the_directory(void **state, enum rig_step step)
+{
+    struct rig *rig = rig_start(state, RIG_PARTITION);
+    struct churn *churn = churn_start(rig->scene, "t", rig_keys, CHURN_RETRYING | CHURN_NO_DIRECTORY);
+    churn_await(churn, 5);
+    rig_move_until(rig, step);
+    instance_kill(rig->scene->directory);
+    /* Drops the change that was on its way to the other agent. */
+    proxy_cut(rig->to_directory, 0);
+    rig_release_agents(rig);
+    churn_verify(churn, rig->source->api);
+    rest_ok(directly(rig->target), "GET /v1/tables/t/rows/ant/r000000");
+}
+
+static void test_the_source_passes_a_switch_on_to_the_target(void **state)
+{
+    switch_outlives_the_directory(state, RIG_SOURCE_KNOWS);
+}
+
+static void test_the_target_passes_a_switch_on_to_the_source(void **state)
+{
+    switch_outlives_the_directory(state, RIG_TARGET_KNOWS);
 }
 
 /* An agent that refuses the map may decline to say. */
@@ -114,6 +139,8 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         SCENE_TEST(test_rows_need_neither_zookeeper_nor_a_directory),
         SCENE_TEST(test_an_agent_restarts_without_them),
         SCENE_TEST(test_a_move_in_the_middle_stops_no_client),
+        SCENE_TEST(test_the_source_passes_a_switch_on_to_the_target),
+        SCENE_TEST(test_the_target_passes_a_switch_on_to_the_source),
         SCENE_TEST(test_a_wiped_zookeeper_deletes_no_rows),
         SCENE_TEST(test_a_rolled_back_zookeeper_deletes_no_rows),
     };

@@ -1,6 +1,7 @@
 #include "tests/support/rig.h"
 
 #include "common/rows/internal.h"
+#include "router/feed/router.h"
 
 /* Together they take several messages. */
 #define ROWS_EACH 400
@@ -29,12 +30,19 @@ const char *rig_directory_flags(const struct rig *rig)
     return token_flag(rig->scene->cluster, "directory");
 }
 
+static uint16_t port_of(const struct proxy *proxy)
+{
+    return g_ascii_strtoull(strchr(proxy_address(proxy), ':') + 1, NULL, 10);
+}
+
 struct rig *rig_start(void **state, enum rig_load load)
 {
     struct scene *scene = scene_empty(state);
     struct rig *rig = scene_defer(scene, g_free, g_memdup2(&(struct rig){scene, load}, sizeof *rig));
     scene->cluster->token = token_of("directory");
     scene->directory = scene_advertised(scene, NULL, rig_directory_flags(rig), &rig->to_directory);
+    rig->past_that = scene_proxy(scene, scene->directory->port);
+    proxy_cut(rig->to_directory, port_of(rig->past_that));
     scene->api = scene->directory->api;
     scene->agent_count = RIG_AGENTS;
     for (size_t i = 0; i < RIG_AGENTS; i++) {
@@ -79,6 +87,12 @@ static void switch_await(const struct rig *rig, const struct instance *agent)
                 rest_try(agent->api, "GET /v1/tables/t/rows?key=%s&limit=1", rig_keys[0]) == status));
 }
 
+static void reports_stall(struct rig *rig, bool stalled)
+{
+    proxy_stall_at(rig->past_that, stalled ? RIG_RESUMED : NULL);
+    proxy_stall_at(rig->to_directory, stalled ? RIG_DRAINED : NULL);
+}
+
 void rig_move_until(struct rig *rig, enum rig_step step)
 {
     parties_choose(rig);
@@ -87,7 +101,7 @@ void rig_move_until(struct rig *rig, enum rig_step step)
     else if (step == RIG_COPYING)
         proxy_black_hole_after(rig->to_target, COPYING_BYTES);
     else
-        proxy_stall_at(rig->to_directory, "\"state\":\"ready\"");
+        reports_stall(rig, true);
     rig_move(rig);
     WAIT_UNTIL(proxy_holding(step < RIG_READY ? rig->to_target : rig->to_directory));
     if (step <= RIG_READY)
@@ -95,16 +109,25 @@ void rig_move_until(struct rig *rig, enum rig_step step)
 
     const struct instance *deaf = step == RIG_SOURCE_KNOWS ? rig->target : rig->source;
     proxy_deafen(rig->to_directory, step == RIG_SWITCHED ? "Bearer a" : token_of(deaf->id));
-    proxy_stall_at(rig->to_directory, NULL);
+    for (size_t i = 0; i < RIG_AGENTS; i++)
+        proxy_stall_at(rig->to_agents[i], PEER_MAP_PATH);
+    reports_stall(rig, false);
     rest_await(rig->scene->api, rig->operation, "{'state':'done'}");
     if (step != RIG_SWITCHED)
         switch_await(rig, deaf == rig->source ? rig->target : rig->source);
 }
 
+void rig_release_agents(struct rig *rig)
+{
+    for (size_t i = 0; i < RIG_AGENTS; i++)
+        proxy_heal(rig->to_agents[i]);
+}
+
 void rig_release(struct rig *rig)
 {
     proxy_heal(rig->to_directory);
-    proxy_heal(rig->to_target);
+    proxy_heal(rig->past_that);
+    rig_release_agents(rig);
 }
 
 const char *rig_settle(struct rig *rig)

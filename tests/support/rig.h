@@ -9,6 +9,10 @@
 
 #define RIG_AGENTS 3
 
+/* What a source reports once the copies match, and then if the switch is slow to come. */
+#define RIG_DRAINED "\"state\":\"drained\""
+#define RIG_RESUMED "\"state\":\"ready\""
+
 enum rig_step {
     RIG_ANNOUNCED,    /* the target has had no rows */
     RIG_COPYING,      /* it has some */
@@ -25,6 +29,7 @@ struct rig {
     struct scene *scene;
     enum rig_load load;
     struct proxy *to_directory;
+    struct proxy *past_that; /* next on the way to the directory, since a proxy stalls at one text */
     struct proxy *to_agents[RIG_AGENTS];
 
     /* Of the last move. */
@@ -45,6 +50,8 @@ const char *rig_directory_flags(const struct rig *rig);
 void rig_move(struct rig *rig);
 /* The same, and returns once the move is stuck at this step. */
 void rig_move_until(struct rig *rig, enum rig_step step);
+/* Lets the agents fetch the map from each other again. */
+void rig_release_agents(struct rig *rig);
 /* Lets it go on. */
 void rig_release(struct rig *rig);
 /* Waits for its end, and fails unless the stocks are whole on the agent that the end implies, and leave the

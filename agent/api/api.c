@@ -14,10 +14,11 @@ static bool health_get(struct request *request, struct error *error)
     if (!member->joined)
         return error_set(error, ERR_UNAVAILABLE, "the agent has not registered in ZooKeeper yet");
     g_autofree char *instance = instance_text(member->instance);
-    return request_reply_json(request, 200,
-                              json_pack("{s:s,s:s,s:s,s:b,s:b}", "status", "ok", "id", member->self.owner.id,
-                                        "instance", instance, "registered", (int)member->registered,
-                                        "healthy", member->healthy && !member->unfit));
+    return request_reply_json(
+        request, 200,
+        json_pack("{s:s,s:s,s:s,s:b,s:b}", "status", "ok", "id", member->self.owner.id, "instance", instance,
+                  "registered", (int)member->registered, "healthy",
+                  member->healthy && !(member->store && builtin_is_faulted(member->store))));
 }
 
 static struct builtin *store_of(const struct request *request)

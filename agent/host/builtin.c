@@ -38,7 +38,7 @@ struct builtin {
     atomic_uint jobs;
     atomic_size_t job_bytes;
     bool fit;
-    bool faulted;
+    atomic_bool faulted;
 
     GMutex lock; /* guards the rest */
     GCond wake;
@@ -292,6 +292,11 @@ void builtin_stop(struct builtin *store)
 uint64_t builtin_disk(const struct builtin *store)
 {
     return store->disk;
+}
+
+bool builtin_is_faulted(const struct builtin *store)
+{
+    return store->faulted;
 }
 
 uint64_t builtin_cluster(const struct builtin *store)

@@ -25,6 +25,8 @@ void builtin_stop(struct builtin *store);
 
 /* Any thread may call the rest. */
 uint64_t builtin_disk(const struct builtin *store);
+/* Whether the folder has been found not to hold this agent's rows. */
+bool builtin_is_faulted(const struct builtin *store);
 /* 0 until the folder has joined one. */
 uint64_t builtin_cluster(const struct builtin *store);
 struct partdir_router *builtin_router(const struct builtin *store);

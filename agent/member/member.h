@@ -20,7 +20,7 @@ struct member {
     atomic_bool joined; /* it has registered at least once */
     atomic_bool registered;
     atomic_bool healthy;
-    atomic_bool unfit; /* its data folder does not hold its rows */
+    atomic_bool unfit; /* its data folder is of another cluster, or ahead of the map */
 
     struct zk *zk;
     struct workers *workers;

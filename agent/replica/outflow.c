@@ -202,7 +202,7 @@ static bool receiver_check(struct outflow *outflow)
 {
     const struct link *link = outflow->link;
     int64_t now_ms = link->replica->now_ms;
-    if (link->seen.stamp.full && outflow->stage <= OUT_COPYING) {
+    if (link->seen.heard && link->seen.stamp.full && outflow->stage <= OUT_COPYING) {
         outflow_break(outflow, (struct error){ERR_DISK_FULL, "its disk is full"}, true);
         return false;
     }
@@ -224,7 +224,7 @@ void outflow_tend(struct outflow *outflow)
     struct replica *replica = duty->replica;
     if (duty->broken || !receiver_check(outflow))
         return;
-    if (outflow->stage == OUT_WAITING) {
+    if (outflow->stage == OUT_WAITING && outflow->link->seen.heard) {
         outflow->stage = OUT_CLEARING;
         outflow->asked = piece_add(outflow, PIECE_CLEAR)->head.id;
     }

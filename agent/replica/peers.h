@@ -24,6 +24,7 @@ struct peer {
     int64_t sent_ms;
     struct stamp told;
     uint64_t told_silences;
+    uint64_t answered_silences;
 
     int64_t heard_ms; /* or since when it has been watched */
     bool ever_heard;

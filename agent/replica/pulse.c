@@ -111,6 +111,12 @@ static void beat_consider(struct pulse *pulse, struct peer *peer)
     pulse->host->beat(pulse->host, &peer->letter);
 }
 
+static void news_add(struct pulse *pulse)
+{
+    pulse->news++;
+    pulse->host->wake(pulse->host);
+}
+
 static void silence_consider(struct pulse *pulse, struct peer *peer)
 {
     /* A port that was open and now refuses needs no waiting out. */
@@ -120,8 +126,7 @@ static void silence_consider(struct pulse *pulse, struct peer *peer)
         peer->silent = silent;
         pulse->silent += silent ? 1 : -1;
         pulse->silences++;
-        pulse->news++;
-        pulse->host->wake(pulse->host);
+        news_add(pulse);
     }
 }
 
@@ -215,8 +220,7 @@ static struct peer *beat_take(struct pulse *pulse, struct wire *in, struct stamp
         g_array_append_val(peer->view, silence);
     }
     if (!same || before->len != peer->view->len || trusted != view_is_trusted(pulse, peer)) {
-        pulse->news++;
-        pulse->host->wake(pulse->host);
+        news_add(pulse);
     }
     return peer;
 }
@@ -262,6 +266,9 @@ void pulse_answered(struct pulse *pulse, struct letter *letter, int64_t now_ms)
             peer->lease_ms = peer->sent_ms + LEASE_MS;
         peer->heard_ms = pulse->now_ms;
         peer->ever_heard = true;
+        if (peer->answered_silences != peer->told_silences)
+            news_add(pulse);
+        peer->answered_silences = peer->told_silences;
     }
     silence_consider(pulse, peer);
     if (silences != pulse->silences)
@@ -350,8 +357,9 @@ json_t *pulse_views(struct pulse *pulse)
         const struct agent *agent = map_agent(pulse->map, peer->slot);
         if (peer->silent)
             view_add(pulse, own, silence_of(pulse, peer));
-        if (!agent || peer->silent || !peer->bond.watched || !peer->ever_heard ||
-            !view_is_trusted(pulse, peer))
+        /* An agent that is being cut off loses its peers one by one, and must not vouch for the next. */
+        bool heard = peer->bond.watched && peer->ever_heard && peer->answered_silences == pulse->silences;
+        if (!agent || peer->silent || !heard || !view_is_trusted(pulse, peer))
             continue;
         json_t *view = json_object();
         for (size_t j = 0; j < peer->view->len; j++)

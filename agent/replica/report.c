@@ -6,6 +6,8 @@
 #define REPEAT_MS 100
 #define REPORT_MS 1000
 #define AWAIT_COPIES_MS 10000
+/* A copy that has only just started may not have been heard yet. */
+#define LISTEN_MS 1000
 #define HAND_OVER_MS 2000
 /* For routers to hear of the hand-over, so that no request is on its way here when the port closes. */
 #define LINGER_MS 300
@@ -93,9 +95,10 @@ void departure_tend(struct replica *replica)
     if (replica->departure == STAYING || replica->departure == DEPARTED)
         return;
     bool awaited = false, bound = false, overdue = replica->now_ms >= replica->departure_ms;
+    bool listening = replica->departure_ms - replica->now_ms > AWAIT_COPIES_MS - LISTEN_MS;
     for (size_t i = 0; replica->running && i < replica->links->len; i++) {
         const struct link *link = replica->links->pdata[i];
-        awaited |= link->kin.awaited && !link->seen.cut && !link->seen.stamp.leaving;
+        awaited |= link->kin.awaited && (listening || (!link->seen.cut && !link->seen.stamp.leaving));
         bound |= link->kin.bound && !link->seen.cut;
     }
     bool in_time = replica->now_ms < replica->hand_over_ms;

@@ -5,21 +5,17 @@
 #define SLICE_KEYS 1024
 #define SLICE_BYTES (256 * 1024)
 #define PATIENCE_MS 1000
+#define DIRECTORY_FRESH_MS 200
 
-static void arrears_key(struct buf *out, const struct link *link, uint64_t id)
+void arrears_note(struct link *link, struct slice record)
 {
-    const uint64_t place[] = {htobe64(link->replica->identity.run), htobe64(id)};
-    out->len = 0;
-    layout_arrears(out, link->slot);
-    buf_add(out, place, sizeof place);
-}
-
-void arrears_note(struct link *link, uint64_t id, struct slice keys)
-{
-    AUTO_BUF key = {0};
-    arrears_key(&key, link, id);
-    record_put(&link->replica->notes, RECORD_PUT, buf_slice(&key), keys);
-    link->replica->notes.failed |= key.failed;
+    struct replica *replica = link->replica;
+    struct buf *key = &replica->batch.key;
+    key->len = 0;
+    layout_arrears(key, link->slot);
+    buf_add(key, record.data, record.len);
+    record_put(&replica->notes, RECORD_PUT, buf_slice(key), (struct slice){0});
+    replica->notes.failed |= key->failed;
     link->has_arrears = true;
 }
 
@@ -34,29 +30,25 @@ static void arrears_drop(struct link *link)
     link->has_arrears = false;
 }
 
-static bool is_covered(const struct link *link, struct record_place *found, struct slice key)
+bool catchup_covers(const struct link *link, const struct place *place)
 {
-    const struct replica *replica = link->replica;
-    return record_locate(found, replica->map, key) && place_is_led_by(&found->place, replica->slot) &&
-           partition_standing(found->place.partition, link->slot) == COPY_BEHIND &&
-           found->place.partition->term <= link->catchup.term;
+    return place_is_led_by(place, link->replica->slot) &&
+           partition_standing(place->partition, link->slot) == COPY_BEHIND &&
+           place->partition->term <= link->catchup.term;
 }
 
 /* Writes that are under way did not go to it, and are not yet in its arrears. */
 static void catchup_begin(struct link *link, uint64_t term)
 {
-    struct replica *replica = link->replica;
     struct catchup *catchup = &link->catchup;
     catchup->stage = CATCHUP_LEVELLING;
     catchup->term = term;
-    catchup->offset = catchup->resume.len = 0;
+    catchup->resume.len = 0;
     layout_arrears(&catchup->resume, link->slot);
-    journal_seal(replica);
-    for (const GList *node = replica->journal.led.head; node; node = node->next)
-        arrears_note(link, ++replica->serial, buf_slice(&((const struct entry *)node->data)->keys));
-    arrears_key(&catchup->end, link, ++replica->serial);
-    replica->notes.failed |= catchup->resume.failed || catchup->end.failed;
-    replica_flush(replica, false);
+    struct slice key;
+    for (const GList *node = link->replica->journal.led.head; node; node = node->next)
+        for (struct wire in = {buf_slice(&((const struct entry *)node->data)->keys)}; key_next(&in, &key);)
+            arrears_note(link, key);
     link->level_wanted = true;
 }
 
@@ -77,26 +69,23 @@ static bool arrears_send(struct link *link)
     struct replica *replica = link->replica;
     struct catchup *catchup = &link->catchup;
     AUTO_BUF settled = {0};
+    AUTO_BUF end = {0};
+    layout_arrears(&end, link->slot + 1);
+    struct cursor *cursor = cursor_open(replica->storage, buf_slice(&end));
     struct record record;
-    size_t budget = SLICE_KEYS;
-    struct cursor *cursor = cursor_open(replica->storage, buf_slice(&catchup->end));
     bool more = cursor_seek(cursor, buf_slice(&catchup->resume), &record);
-    while (more && catchup->offset <= record.value.len) {
-        struct wire in = {slice_of(record.value.data + catchup->offset, record.value.len - catchup->offset)};
+    for (size_t count = 0; more && count < SLICE_KEYS && settled.len + link->bytes < 2 * SLICE_BYTES;
+         count++) {
+        struct slice key = slice_of(record.key.data + end.len, record.key.len - end.len);
         struct record_place found = {0};
-        for (; in.rest.len && budget && settled.len + link->bytes < 2 * SLICE_BYTES; budget--) {
-            struct slice key = wire_bytes(&in, SIZE_MAX);
-            if (is_covered(link, &found, key))
-                record_send(link, &found.place, key, &settled);
-        }
-        buf_set(&catchup->resume, record.key);
-        catchup->offset = in.rest.len ? record.value.len - in.rest.len : 0;
-        if (in.rest.len)
-            break;
+        if (record_locate(&found, replica->map, key) && catchup_covers(link, &found.place))
+            record_send(link, &found.place, key, &settled);
         more = cursor_next(cursor, &record);
     }
+    if (more)
+        buf_set(&catchup->resume, record.key);
     struct error error;
-    if (!cursor_close(cursor, &error) || (catchup->resume.failed && !error_no_memory(&error)))
+    if (!cursor_close(cursor, &error) || ((catchup->resume.failed || end.failed) && !error_no_memory(&error)))
         replica_fail(replica, &error);
     journal_seal(replica);
     if (settled.len)
@@ -121,14 +110,18 @@ static bool catchup_step(struct link *link)
     struct replica *replica = link->replica;
     switch (link->catchup.stage) {
     case CATCHUP_LEVELLING:
-        return !link->level_wanted && !(link->sending && link->sent.level) && !replica->journal.leads_doubts;
+        return !link->level_wanted && !link->overrun && !(link->sending && link->sent.level) &&
+               !replica->journal.leads_doubts && replica_flush(replica, false);
     case CATCHUP_SENDING:
         if (link->bytes >= SLICE_BYTES)
             return false;
         replica_wake_by(replica, replica->now_ms);
         return arrears_send(link);
     case CATCHUP_SENT:
-        if (!link_has(link, link->catchup.barrier) || !link->seen.leased)
+        return link_has(link, link->catchup.barrier);
+    case CATCHUP_LEVEL:
+        /* With no directory to ask, counting it would only make the partition depend on one more agent. */
+        if (!link->seen.leased || replica->now_ms - replica->directory_ms > DIRECTORY_FRESH_MS)
             return false;
         catchup_count(link);
         return true;

@@ -3,6 +3,9 @@
  * acknowledged, so it does not matter which of them leads. */
 #include "agent/replica/state.h"
 
+/* More than can be under way to one copy, and well within a message. */
+#define REWRITE_MAX (40 * 1024 * 1024)
+
 void doubt_add(struct replica *replica, const struct place *place, struct slice key)
 {
     g_autoptr(GBytes) name = g_bytes_new(key.data, key.len);
@@ -24,14 +27,38 @@ void doubt_drop(struct replica *replica, struct slice key)
     g_hash_table_remove(replica->journal.doubts, name);
 }
 
-void doubts_add(struct replica *replica, struct slice keys,
-                bool (*concerns)(const struct place *place, uint16_t slot))
+/* A few bytes that a follower alone has, such as a batch of deletes, can take any amount to undo. */
+static bool are_too_large(struct replica *replica, const struct link *link, struct slice keys)
 {
     struct record_place found = {0};
     struct slice key;
-    for (struct wire in = {keys}; key_next(&in, &key);)
-        if (record_locate(&found, replica->map, key) && concerns(&found.place, replica->slot))
+    struct error error;
+    size_t bytes = 0;
+    for (struct wire in = {keys}; bytes <= REWRITE_MAX && key_next(&in, &key);)
+        if (record_locate(&found, replica->map, key) && place_is_led_by(&found.place, replica->slot) &&
+            partition_in_sync(found.place.partition, link->slot) &&
+            storage_get(replica->storage, key, true, &replica->batch.value, &error) == STORAGE_FOUND)
+            bytes += key.len + replica->batch.value.len;
+    return bytes > REWRITE_MAX;
+}
+
+bool doubts_adopt(struct link *link, struct slice keys)
+{
+    struct replica *replica = link->replica;
+    if (are_too_large(replica, link, keys))
+        return false;
+
+    struct record_place found = {0};
+    struct slice key;
+    for (struct wire in = {keys}; key_next(&in, &key);) {
+        if (!record_locate(&found, replica->map, key) || !place_is_led_by(&found.place, replica->slot))
+            continue;
+        if (partition_in_sync(found.place.partition, link->slot))
             doubt_add(replica, &found.place, key);
+        else if (partition_standing(found.place.partition, link->slot) == COPY_BEHIND)
+            arrears_note(link, key);
+    }
+    return true;
 }
 
 void doubts_list(struct replica *replica, uint16_t leader, struct buf *keys)

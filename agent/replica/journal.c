@@ -103,18 +103,12 @@ static void entry_retire(struct replica *replica, GQueue *queue, GList *node)
     struct entry *entry = node->data;
     for (size_t i = 0; i < replica->links->len; i++) {
         struct link *link = replica->links->pdata[i];
-        if (!link->kin.lags)
-            continue;
-        AUTO_BUF missed = {0};
         struct record_place found = {0};
         struct slice key;
-        for (struct wire in = {buf_slice(&entry->keys)}; key_next(&in, &key);)
-            if (record_locate(&found, replica->map, key) &&
+        for (struct wire in = {buf_slice(&entry->keys)}; link->kin.lags && key_next(&in, &key);)
+            if (record_locate(&found, replica->map, key) && !catchup_covers(link, &found.place) &&
                 partition_standing(found.place.partition, link->slot) == COPY_BEHIND)
-                wire_put_bytes(&missed, key);
-        replica->notes.failed |= missed.failed;
-        if (missed.len)
-            arrears_note(link, ++replica->serial, buf_slice(&missed));
+                arrears_note(link, key);
     }
     entry_note(replica, entry, RECORD_DELETE);
     entry_free(replica, entry);
@@ -192,16 +186,21 @@ void journal_follow_map(struct replica *replica)
     }
 }
 
+static void doubt_load(struct replica *replica, struct slice key)
+{
+    struct record_place found = {0};
+    if (record_locate(&found, replica->map, key) && place_is_kept_by(&found.place, replica->slot))
+        doubt_add(replica, &found.place, key);
+}
+
 static void record_load(struct replica *replica, const struct record *record)
 {
-    struct slice name = layout_meta_name(record->key);
-    enum meta kind = layout_meta_kind(record->key);
-    AUTO_BUF keys = {0};
-    if (kind == META_DOUBT)
-        wire_put_bytes(&keys, name);
     record_put(&replica->notes, RECORD_DELETE, record->key, (struct slice){0});
-    doubts_add(replica, kind == META_DOUBT ? buf_slice(&keys) : record->value, place_is_kept_by);
-    replica->notes.failed |= keys.failed;
+    if (layout_meta_kind(record->key) == META_DOUBT)
+        doubt_load(replica, layout_meta_name(record->key));
+    struct slice key;
+    for (struct wire in = {record->value}; key_next(&in, &key);)
+        doubt_load(replica, key);
 }
 
 bool journal_load(struct replica *replica)

@@ -48,7 +48,7 @@ void link_free(void *pointer)
     pieces_drop(link, UINT64_MAX);
     letter_clear(&link->letter);
     buf_free(&link->catchup.resume);
-    buf_free(&link->catchup.end);
+
     g_free(link);
 }
 
@@ -62,7 +62,7 @@ void link_set_bond(struct link *link, struct bond bond)
 void link_reset(struct link *link)
 {
     pieces_drop(link, UINT64_MAX);
-    link_set_bond(link, (struct bond){link->bond.watched});
+    link_set_bond(link, (struct bond){link->bond.watched, link->bond.bound});
     link->catchup.stage = CATCHUP_NONE;
     link->catchup.term = link->in_run = link->failing_since_ms = 0;
 }
@@ -163,7 +163,7 @@ void link_prune(struct link *link)
 
 static bool wants_level(const struct link *link)
 {
-    return link->level_wanted || link->bond.levelled < link->kin.term;
+    return !link->overrun && (link->level_wanted || link->bond.levelled < link->kin.term);
 }
 
 void link_look(struct link *link)
@@ -171,11 +171,16 @@ void link_look(struct link *link)
     struct replica *replica = link->replica;
     struct bond bond = link->bond;
     bond.watched = link->kin.related || link->outflows;
+    bond.bound = link->kin.bound;
     /* With nothing to send, nothing could show that it has recovered. */
     if (!link->pieces.length && !wants_level(link))
         link->failing_since_ms = 0;
-    bond.stalled = link->failing_since_ms && replica->now_ms - link->failing_since_ms > STALLED_MS;
-    if (bond.watched != link->bond.watched || bond.stalled != link->bond.stalled)
+    if (link->overrun != link->kin.term)
+        link->overrun = 0;
+    bond.stalled =
+        link->overrun || (link->failing_since_ms && replica->now_ms - link->failing_since_ms > STALLED_MS);
+    if (bond.watched != link->bond.watched || bond.bound != link->bond.bound ||
+        bond.stalled != link->bond.stalled)
         link_set_bond(link, bond);
     uint64_t run = link->seen.stamp.run;
     link->seen = pulse_sighting(replica->pulse, link->slot);
@@ -189,8 +194,10 @@ static void message_confirmed(struct link *link, struct wire *in)
     struct replica *replica = link->replica;
     struct slice doubts = wire_bytes(in, SIZE_MAX);
     pieces_drop(link, link->sent_id);
-    if (link->sent.level) {
-        doubts_add(replica, doubts, place_is_led_by);
+    if (link->sent.level && !doubts_adopt(link, doubts)) {
+        link->overrun = link->kin.term;
+        link->level_wanted = true;
+    } else if (link->sent.level) {
         struct bond bond = link->bond;
         bond.levelled = link->sent.stamp.version;
         link_set_bond(link, bond);

@@ -15,7 +15,8 @@ struct silence {
 struct peer {
     uint16_t slot;
     struct bond bond;
-    struct stamp stamp;    /* the furthest that it has shown */
+    struct stamp stamp; /* the furthest that it has shown */
+    bool unsaved;
     GArray *view;          /* its struct silence */
     uint64_t view_version; /* of its map then */
 
@@ -49,7 +50,7 @@ struct pulse {
     unsigned silent;   /* how many it holds */
     uint64_t news;
     bool outdated;
-    bool witnessed;
+
     int64_t started_ms;
     int64_t now_ms;
     int64_t round_ms;

@@ -1,5 +1,6 @@
 /* Sending and answering heartbeats, and keeping track of who is heard. */
 #include "agent/replica/peers.h"
+#include "agent/store/builtin/layout.h"
 #include "common/rows/internal.h"
 
 #define BEAT_MS 100
@@ -191,7 +192,7 @@ static struct peer *stamp_admit(struct pulse *pulse, const struct stamp *stamp, 
     if (next.run != known.run || next.full != known.full || next.leaving != known.leaving ||
         (next.version != known.version && pulse->cleared < pulse->self.gained))
         pulse->host->wake(pulse->host);
-    pulse->witnessed |= next.run != known.run || next.sequence != known.sequence;
+    peer->unsaved |= next.run != known.run || next.sequence != known.sequence;
     peer->stamp = next;
     return peer;
 }
@@ -297,11 +298,13 @@ void pulse_bond(struct pulse *pulse, uint16_t slot, struct bond bond, int64_t no
     LOCKED(pulse);
     pulse_advance(pulse, now_ms);
     struct peer *peer = pulse_peer(pulse, slot);
-    if (bond.watched && !peer->bond.watched) {
+    /* A silence from before it mattered is not held against it. */
+    if ((bond.watched && !peer->bond.watched) || (bond.bound && !peer->bond.bound && peer->silent)) {
         peer->heard_ms = pulse->now_ms;
         peer->ever_heard = false;
     }
     peer->bond = bond;
+    silence_consider(pulse, peer);
     beat_consider(pulse, peer);
 }
 
@@ -369,30 +372,35 @@ json_t *pulse_views(struct pulse *pulse)
     return views;
 }
 
-bool pulse_witness_put(struct pulse *pulse, struct buf *out)
+void pulse_witness_put(struct pulse *pulse, struct buf *batch)
 {
     LOCKED(pulse);
-    bool changed = pulse->witnessed;
-    pulse->witnessed = false;
-    for (size_t i = 0; changed && i < pulse->peers->len; i++) {
-        const struct peer *peer = pulse->peers->pdata[i];
-        wire_put_number(out, peer->slot);
-        wire_put_word(out, peer->stamp.disk);
-        wire_put_number(out, peer->stamp.run);
-        wire_put_number(out, peer->stamp.sequence);
+    for (size_t i = 0; i < pulse->peers->len; i++) {
+        struct peer *peer = pulse->peers->pdata[i];
+        if (!peer->unsaved)
+            continue;
+        AUTO_BUF key = {0};
+        AUTO_BUF value = {0};
+        layout_meta(&key, META_WITNESS);
+        wire_put_number(&key, peer->slot);
+        wire_put_number(&value, peer->slot);
+        wire_put_word(&value, peer->stamp.disk);
+        wire_put_number(&value, peer->stamp.run);
+        wire_put_number(&value, peer->stamp.sequence);
+        record_put(batch, RECORD_PUT, buf_slice(&key), buf_slice(&value));
+        batch->failed |= key.failed || value.failed;
+        peer->unsaved = false;
     }
-    return changed;
 }
 
 void pulse_witness_read(struct pulse *pulse, struct slice saved)
 {
     LOCKED(pulse);
-    for (struct wire in = {saved}; in.rest.len;) {
-        struct stamp stamp = {wire_number(&in, AGENTS_MAX - 1)};
-        stamp.disk = wire_word(&in);
-        stamp.run = wire_number(&in, INT64_MAX);
-        stamp.sequence = wire_number(&in, INT64_MAX);
-        if (!in.failed && !pulse_peer(pulse, stamp.slot)->stamp.run)
-            pulse_peer(pulse, stamp.slot)->stamp = stamp;
-    }
+    struct wire in = {saved};
+    struct stamp stamp = {wire_number(&in, AGENTS_MAX - 1)};
+    stamp.disk = wire_word(&in);
+    stamp.run = wire_number(&in, INT64_MAX);
+    stamp.sequence = wire_number(&in, INT64_MAX);
+    if (!in.failed && !pulse_peer(pulse, stamp.slot)->stamp.run)
+        pulse_peer(pulse, stamp.slot)->stamp = stamp;
 }

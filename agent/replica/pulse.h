@@ -13,6 +13,7 @@
 /* What the replica knows of a peer. */
 struct bond {
     bool watched;
+    bool bound;        /* one of the two leads a partition that the other follows */
     bool stalled;      /* it answers beats, but takes no writes */
     uint64_t levelled; /* it has named its doubts for terms up to this one */
     uint64_t asked;    /* where it is behind in a term up to this one, it may be counted as in sync already */
@@ -56,6 +57,6 @@ bool pulse_is_outdated(struct pulse *pulse);
 uint64_t pulse_news(struct pulse *pulse);
 json_t *pulse_views(struct pulse *pulse);
 
-/* How far each peer's disk has been seen to come. The first is false if that has not changed. */
-bool pulse_witness_put(struct pulse *pulse, struct buf *out);
+/* How far each peer's disk has been seen to come: a record for each that has come further. */
+void pulse_witness_put(struct pulse *pulse, struct buf *batch);
 void pulse_witness_read(struct pulse *pulse, struct slice saved);

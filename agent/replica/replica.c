@@ -1,10 +1,8 @@
 /* The round: serve what has come, send it on, sync once, answer, and move the slower work on. */
 #include "agent/replica/duty.h"
-#include "common/telemetry/log.h"
 
 #define IDLE_MS 100
 #define NOTES_MS 50
-#define WITNESS_MS 1000
 
 struct replica *replica_new(struct replica_host *host, struct storage *storage,
                             const struct identity *identity, int64_t now_ms)
@@ -104,6 +102,7 @@ bool replica_flush(struct replica *replica, bool sync)
     struct error error;
     journal_seal(replica);
     replica->identity.floor = replica->map->mark;
+    pulse_witness_put(replica->pulse, &replica->notes);
     buf_add(records, replica->notes.data, replica->notes.len);
     identity_put(records, &replica->identity);
     bool whole = (!records->failed && !replica->notes.failed) || error_no_memory(&error);
@@ -245,12 +244,8 @@ static void links_send(struct replica *replica)
 
 static void notes_tend(struct replica *replica)
 {
-    AUTO_BUF witness = {0};
-    if (replica->now_ms >= replica->witness_ms && pulse_witness_put(replica->pulse, &witness)) {
-        record_put(&replica->notes, RECORD_PUT, META_KEY(META_WITNESS), buf_slice(&witness));
-        replica->notes.failed |= witness.failed;
-        replica->witness_ms = replica->now_ms + WITNESS_MS;
-    }
+    if (!replica->notes.len)
+        pulse_witness_put(replica->pulse, &replica->notes);
     if (!replica->notes.len)
         return;
     if (!replica->notes_ms)

@@ -14,10 +14,20 @@
 
 static void report_done(struct letter *letter)
 {
-    OWNER_OF(letter, struct replica, report)->reporting = false;
+    struct replica *replica = OWNER_OF(letter, struct replica, report);
+    replica->reporting = false;
+    if (letter->status == 200)
+        replica->directory_ms = replica->now_ms;
 }
 
-enum plea { PLEA_CUT = 1, PLEA_JOINED = 2, PLEA_VOID = 4, PLEA_VOID_ALL = 8, PLEA_LEAVING = 16 };
+enum plea {
+    PLEA_CUT = 1,
+    PLEA_JOINED = 2,
+    PLEA_VOID = 4,
+    PLEA_VOID_ALL = 8,
+    PLEA_PROBE = 16,
+    PLEA_LEAVING = 32
+};
 
 static unsigned link_pleas(const struct link *link)
 {
@@ -26,7 +36,7 @@ static unsigned link_pleas(const struct link *link)
     if (term && term <= link->replica->asked_before)
         return pleas | PLEA_VOID_ALL;
     if (!catchup_is_asked(link))
-        return pleas;
+        return pleas | (link->catchup.stage == CATCHUP_LEVEL ? PLEA_PROBE : 0);
     if (link->seen.cut || link->seen.stamp.leaving)
         return pleas | PLEA_VOID;
     return pleas | (link->catchup.stage == CATCHUP_DONE ? PLEA_JOINED : 0);

@@ -60,7 +60,7 @@ struct replica {
     struct buf notes; /* the journal's records, which need no sync of their own */
     bool must_sync;
     int64_t notes_ms;
-    int64_t witness_ms;
+
     uint64_t serial; /* the last id given to an entry or a piece */
     struct journal journal;
 
@@ -78,6 +78,7 @@ struct replica {
     bool reporting;
     uint64_t reported; /* a fingerprint of the last one's causes */
     int64_t report_ms;
+    int64_t directory_ms; /* when one was last accepted */
     _Atomic(enum departure) departure;
     int64_t departure_ms; /* when its stage ends at the latest */
     int64_t hand_over_ms;
@@ -168,8 +169,9 @@ void journal_follow_map(struct replica *replica);
 /* doubts.c */
 void doubt_add(struct replica *replica, const struct place *place, struct slice key);
 void doubt_drop(struct replica *replica, struct slice key);
-void doubts_add(struct replica *replica, struct slice keys,
-                bool (*concerns)(const struct place *place, uint16_t slot));
+/* Takes those that a copy has named. False if they cannot be undone in one piece: it then has to fall behind,
+ * where it cannot be promoted halfway. */
+bool doubts_adopt(struct link *link, struct slice keys);
 void doubts_list(struct replica *replica, uint16_t leader, struct buf *keys);
 /* Writes afresh, to every copy, the doubted records of each partition whose followers have all named theirs.
  */
@@ -200,6 +202,7 @@ enum catchup_stage {
     CATCHUP_LEVELLING,
     CATCHUP_SENDING,
     CATCHUP_SENT,
+    CATCHUP_LEVEL,
     CATCHUP_COUNTED,
     CATCHUP_DONE
 };
@@ -209,8 +212,6 @@ struct catchup {
     uint64_t term; /* it covers the partitions with terms up to this one */
     uint64_t barrier;
     struct buf resume;
-    struct buf end;
-    size_t offset; /* in the record at `resume` */
 };
 
 struct link {
@@ -226,7 +227,8 @@ struct link {
     GQueue pieces;
     size_t bytes;
     bool level_wanted;
-    bool owes_news; /* the receiver holds entries that it has not been told are settled */
+    uint64_t overrun; /* the term in which its doubts were too large */
+    bool owes_news;   /* the receiver holds entries that it has not been told are settled */
     uint64_t told_retired;
     int64_t poll_ms; /* when to send, even with nothing to say */
     uint64_t needs_version;
@@ -277,7 +279,9 @@ void parcels_answer(struct replica *replica);
 void survey(struct replica *replica, const struct map *before);
 
 /* catchup.c */
-void arrears_note(struct link *link, uint64_t id, struct slice keys);
+void arrears_note(struct link *link, struct slice record);
+/* Whether the copy is being sent the key's writes, and its arrears. */
+bool catchup_covers(const struct link *link, const struct place *place);
 void catchup_tend(struct link *link);
 static inline bool catchup_is_asked(const struct link *link)
 {

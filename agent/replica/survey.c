@@ -37,6 +37,14 @@ static void partitions_survey(struct replica *replica)
     PAGED_EACH (table, replica->map->tables)
         PAGED_EACH (partition, table->def.store == STORE_BUILTIN ? table->partitions : NULL)
             partition_survey(replica, table, partition);
+    bool asking = false;
+    for (size_t i = 0; i < replica->links->len; i++) {
+        const struct link *link = replica->links->pdata[i];
+        asking |= catchup_is_asked(link) ||
+                  (link->kin.behind_term && link->kin.behind_term <= replica->asked_before);
+    }
+    if (!asking)
+        replica->identity.asked = 0;
 }
 
 static bool has_lost_copy(const struct replica *replica, const struct table *old, const struct table *table)

@@ -53,10 +53,14 @@ static gboolean on_signal(void *unused)
     return G_SOURCE_CONTINUE;
 }
 
-int loop_run(void)
+void loop_catch_signals(void)
 {
     g_unix_signal_add(SIGTERM, on_signal, NULL);
     g_unix_signal_add(SIGINT, on_signal, NULL);
+}
+
+int loop_run(void)
+{
     while (exit_status == RUNNING)
         g_main_context_iteration(NULL, TRUE);
     return exit_status;

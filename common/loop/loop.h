@@ -5,7 +5,9 @@
 
 typedef void loop_task(void *context);
 
-/* Runs on the calling thread until SIGTERM, SIGINT or loop_quit(), and returns the exit status. */
+/* From now on SIGTERM and SIGINT quit the loop, even if it has yet to run. */
+void loop_catch_signals(void);
+/* Runs on the calling thread until loop_quit(), and returns the exit status. */
 int loop_run(void);
 /* Runs what is due for up to timeout_ms, until `done` holds. For shutting down. */
 bool loop_run_until(bool (*done)(void *context), void *context, unsigned timeout_ms);

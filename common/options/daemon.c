@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "common/loop/loop.h"
+
 void usage_fail(const char *format, ...)
 {
     va_list args;
@@ -163,5 +165,6 @@ void daemon_configure(char **argv, const char *summary, const char *listen, cons
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     signal(SIGPIPE, SIG_IGN);
+    loop_catch_signals();
     json_object_seed(0);
 }

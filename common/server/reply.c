@@ -7,6 +7,8 @@
 
 bool exchange_count(struct exchange *exchange, size_t bytes)
 {
+    if (exchange->request.endpoint && exchange->request.endpoint->vital)
+        return true;
     exchange->body_counted += bytes;
     return atomic_fetch_add(&exchange->server->body_bytes, bytes) + bytes <=
            exchange->server->options.bodies_max;

@@ -21,6 +21,8 @@ struct endpoint {
     const char *parameters; /* the query may hold these, as "format, target" */
     size_t body_max;
     int lane; /* for the application's dispatch */
+    bool
+        vital; /* other requests wait for it, so it is exempt from bodies_max; its callers limit themselves */
 };
 
 struct server_options {

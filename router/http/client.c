@@ -83,6 +83,8 @@ CURL *http_handle(const char *token)
         return NULL;
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    /* Otherwise giving up on a slow name lookup waits for it, and holds up every other transfer. */
+    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
     curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, close_on_exec);
     /* A proxy from the environment would see the token and hold back the stream. */
     curl_easy_setopt(curl, CURLOPT_PROXY, "");

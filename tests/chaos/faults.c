@@ -6,9 +6,12 @@
 #include "tests/chaos/power.h"
 
 #define ZOOKEEPER DAEMONS
+#define RACE_MS 450
+#define RACE_CALL_MS 100
 
 struct faults {
     struct damage *damage;
+    struct record *record;
     GRand *schedule; /* decides only what does not depend on timing, so that a seed repeats it */
     GRand *random;   /* seeded from that for each fault */
     int duration_ms; /* of the present fault */
@@ -163,6 +166,44 @@ static const char *agent_isolate(struct faults *faults)
     return sets_part(faults, agent, EVERYONE & ~agent, false);
 }
 
+static bool leads(const struct instance *agent, const struct way *library, struct place place)
+{
+    struct partdir_route route;
+    const char *key = arena_key(place.key);
+    return partdir_route(library->handle, key, strlen(key), &route) == PARTDIR_OK &&
+           g_str_equal(route.owner->id, agent->id);
+}
+
+/* Refusals bring a failover well within the lease. Each write through the new leader is then read from the
+ * old. */
+static const char *agent_race(struct faults *faults)
+{
+    const struct arena *arena = faults->damage->arena;
+    int agent = victim(faults, 0, AGENTS);
+    struct place place = {pick(faults, 0, TABLES), KEYS};
+    const char *table = arena_tables[place.table].name;
+    g_autoptr(Way) writer = way_of_library(arena->router, table),
+                   reader = way_through(arena->daemons[agent], table);
+    while (--place.key && !leads(arena->daemons[agent], writer, place))
+        continue;
+    writer->library_timeout_ms = reader->api->timeout_ms = RACE_CALL_MS;
+    reader->no_forwarding = true;
+    faults->duration_ms += RACE_MS;
+    for (int other = 0; other <= ZOOKEEPER; other++) {
+        if (other != agent) {
+            link_cut(faults, other, agent, PROXY_BAR_REFUSED);
+            link_cut(faults, agent, other, PROXY_BAR_REFUSED);
+        }
+    }
+    /* A write that waited at the old leader would make it hold the key's reads. */
+    for (int64_t end_ms = clock_ms() + RACE_MS; clock_ms() < end_ms; g_usleep(5000)) {
+        if (!leads(arena->daemons[agent], writer, place) &&
+            record_write(faults->record, writer, writer, place, HISTORY_PUT, 0).outcome == HISTORY_DONE)
+            record_read(faults->record, reader, place, false);
+    }
+    return name_of(faults, agent);
+}
+
 static const char *cluster_split(struct faults *faults)
 {
     unsigned minority = some_agent(faults, 0);
@@ -211,7 +252,8 @@ static const struct kind {
     {"power lost by every agent", agents_unplug, 1},
     {"one-way cut between agents", cut_one_way, 5},
     {"two-way cut between agents", cut_two_way, 4},
-    {"agent cut off from all", agent_isolate, 5},
+    {"agent cut off from all", agent_isolate, 3},
+    {"agent cut off, and raced by its successor", agent_race, 2},
     {"cluster cut in two", cluster_split, 1},
     {"agent cut off from directories", cut_from_directories, 2},
     {"daemon cut off from ZooKeeper", cut_from_zookeeper, 2},
@@ -221,9 +263,12 @@ static const struct kind {
     {"ZooKeeper quorum lost", quorum_kill, 1},
 };
 
-struct faults *faults_new(struct damage *damage)
+struct faults *faults_new(struct damage *damage, struct record *record)
 {
-    struct faults faults = {damage, g_rand_new_with_seed(damage->arena->seed), g_rand_new(),
+    struct faults faults = {damage,
+                            record,
+                            g_rand_new_with_seed(damage->arena->seed),
+                            g_rand_new(),
                             .deck = g_array_new(false, false, sizeof(unsigned)),
                             .counts = g_new0(int, G_N_ELEMENTS(kinds))};
     return g_memdup2(&faults, sizeof faults);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "tests/chaos/damage.h"
+#include "tests/chaos/record.h"
 
-struct faults *faults_new(struct damage *damage);
+struct faults *faults_new(struct damage *damage, struct record *record);
 void faults_free(struct faults *faults);
 
 /* Begins the next fault. */

@@ -147,7 +147,7 @@ static void campaign(int count, uint32_t seed)
     arena = arena_start(seed);
     record = (struct record){arena, history_new()};
     damage_open(&damage, arena);
-    faults = faults_new(&damage);
+    faults = faults_new(&damage, &record);
     check_hook = evidence_keep;
     clients = clients_start(&record);
     admin_start(&admin, arena);

@@ -5,8 +5,8 @@
  *     ff ff ff ff, 'a'                           who this folder belongs to; see identity.h
  *     ff ff ff ff, 'd', a record's key           nothing: the record is in doubt
  *     ff ff ff ff, 'j', id                       the keys of records that not every copy is known to have
- *     ff ff ff ff, 'o', agent, run, id           the keys of records that the agent has missed
- *     ff ff ff ff, 'w'                           how far other agents' disks have been seen to come
+ *     ff ff ff ff, 'o', agent, a record's key    nothing: the agent has missed a write to the record
+ *     ff ff ff ff, 'w', agent                    how far its disk has been seen to come
  *
  * Ids and positions are big-endian, and only hash and modulo tables have a position. A key has each 00 as
  * 00 ff and ends with 00 01, which keeps its order. No partition id appears, so a split or merge rewrites

@@ -1,7 +1,9 @@
 /* An agent's data folder: it keeps what was acknowledged, and the wrong one is never taken for it. */
+#include <unistd.h>
+
 #include "tests/support/churn.h"
+#include "tests/support/copies.h"
 #include "tests/support/program.h"
-#include "tests/support/stock.h"
 #include "tests/support/znodes.h"
 
 #define RESET "POST /v1/agents/a1/reset "
@@ -55,16 +57,15 @@ static void folder_change(struct scene *scene, const char *command, bool live_af
     instance_stop(agent);
     instance_await_agent(scene->directory, agent, false);
     program_run(scene, 0, "%s", command);
+    REQUIRE(truncate(agent->log, 0) == 0);
     instance_restart(agent);
-    if (!live_after)
-        rest_await(agent->api, "/v1/health", "{'healthy':false}");
+    WAIT_UNTIL(live_after || instance_logged(agent, "data folder than the one that holds its rows"));
     instance_await_agent(scene->directory, agent, live_after);
 }
 
 static void folder_is_refused(struct scene *scene, const char *cause)
 {
-    struct rest *direct = scene->agents[0]->api;
-    direct->header = NO_FORWARDING;
+    struct rest *direct = directly(scene->agents[0]);
     rest_refused(direct, 503, "unavailable", cause, "GET /v1/tables/t/rows?key=b");
     assert_non_null(rest_header(direct, "Retry-After"));
     REQUIRE_SHAPE(rest_ok(scene->api, "GET /v1/tables/t/keys/b"), "{'owner':{'id':'a1','live':false}}");

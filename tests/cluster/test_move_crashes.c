@@ -140,18 +140,13 @@ static void test_the_source_goes_on_without_a_frozen_target(void **state)
 static void test_a_target_that_lost_its_copy_is_not_switched_to(void **state)
 {
     struct rig *rig = rig_start(state, RIG_PARTITION);
-    struct rest *api = rig->scene->api;
     rig_move_until(rig, RIG_READY);
     instance_stop(rig->target);
     instance_await_agent(rig->scene->directory, rig->target, false);
     rig->target->data = textf("%s-replaced", rig->target->data);
     instance_restart(rig->target);
+    /* The report on the copy that is lost now arrives. Only a new copy can make the stocks whole. */
     rig_release(rig);
-    rest_await(api, rig->operation, "{'state':'running','attempts':2}");
-    rest_ok(api, "DELETE %s", rig->operation);
-    assert_string_equal(rig_settle(rig), "cancelled");
-    /* It leads nothing, so from now on an empty folder is no reason to keep it out. */
-    rig_move(rig);
     assert_string_equal(rig_settle(rig), "done");
 }
 

@@ -17,8 +17,8 @@ $(BENCH)/bench: $(BENCH_OBJECTS) $(BUILD)/obj/support.a $(BUILD)/obj/core.a $(BU
 $(BUILD)/obj/harness.a: $(HARNESS)
 	@rm -f $@ && $(AR) qcs $@ $^
 
-$(BENCH)/soak: $(addprefix $(BUILD)/obj/,tests/bench/soak.o harness.a support.a core.a)
-	$(link) $^ $(DAEMON_LIBS)
+$(BENCH)/soak: $(addprefix $(BUILD)/obj/,tests/bench/soak.o harness.a support.a core.a) $(BUILD)/lib/libpartdir.so
+	$(link) $< $(BENCH_LIBRARY) $(filter %.a,$^) $(DAEMON_LIBS)
 
 $(BENCH)/application: $(BUILD)/obj/tests/bench/programs/application.o $(BUILD)/lib/libpartdir.so
 	$(link) $< $(BENCH_LIBRARY)

@@ -121,7 +121,7 @@ static void test_bad_reads(void **state)
 {
     const struct refusal cases[] = {
         {"GET /v2/tables", 404, "not_found", "/v2/tables"},
-        {"PATCH /v1/tables/t {}", 405, "method_not_allowed", "GET"},
+        {"POST /v1/tables/t {}", 405, "method_not_allowed", "GET"},
         {"GET /v1/tables/missing/partitions", 404, "not_found", "missing"},
         {"GET /v1/tables/t/keys/k?min_version=soon", 400, "bad_request", "min_version"},
         {"GET /v1/tables/t/export?target=zone", 400, "bad_request", "zone"},

@@ -112,7 +112,9 @@ static bool group_serve(struct replica *replica, struct row_job *job, struct row
     /* Reads see only the storage, and so nothing that is not yet synced here. */
     if (request->writing ? group->verdict == ROW_DONE || group->code == ERR_PRECONDITION
                          : dirty_is_set(replica->journal.dirty[dirty_slot(&place)])) {
-        g_array_append_vals(replica->waits, &(struct wait){job, group, place.table->id, replica->serial}, 1);
+        g_array_append_vals(
+            replica->waits,
+            &(struct wait){job, group, place.table->id, replica->serial, replica->now_ms + HOLD_MS}, 1);
         job->unconfirmed++;
     }
     return true;
@@ -142,7 +144,7 @@ static void wait_fail(struct replica *replica, const struct wait *wait, const ch
     error_format(&error, ERR_OUTCOME_UNKNOWN, "the write may or may not last: %s", why);
     if (wait->job->request->writing)
         row_group_fail(wait->group, &error);
-    else if (replica->now_ms >= wait->job->deadline_ms)
+    else if (replica->now_ms >= wait->deadline_ms)
         row_group_fail(wait->group,
                        &(struct error){ERR_UNAVAILABLE, "another copy did not confirm the row in time"});
     else
@@ -170,9 +172,9 @@ static bool wait_settle(struct replica *replica, const struct wait *wait)
     struct error error;
     if (confirmed && writing && !copies_suffice(&place, &error))
         wait_fail(replica, wait, error.message);
-    if (!confirmed && replica->now_ms >= wait->job->deadline_ms)
+    if (!confirmed && replica->now_ms >= wait->deadline_ms)
         wait_fail(replica, wait, "another copy did not confirm it in time");
-    if (confirmed || replica->now_ms >= wait->job->deadline_ms)
+    if (confirmed || replica->now_ms >= wait->deadline_ms)
         return true;
     struct duty *duty = duty_of(replica, &place);
     replica->writes_wait |= writing;

@@ -111,6 +111,7 @@ struct wait {
     struct row_group *group;
     uint32_t table;
     uint64_t serial; /* it is answered when every copy that counts has confirmed this much */
+    int64_t deadline_ms;
 };
 
 void jobs_serve(struct replica *replica);

@@ -88,6 +88,9 @@ const char *pins_digest(struct rest *api, const char *table)
 const char *partitions_digest(struct rest *api, const char *table)
 {
     json_t *partitions = partitions_of(api, table);
+    /* It follows from which agents are live, not from where anything is. */
+    for (size_t i = 0; i < json_array_size(partitions); i++)
+        json_object_del(json_array_get(partitions, i), "state");
     g_autofree char *text = json_dumps(partitions, JSON_COMPACT);
     REQUIRE(text);
     return textf("%zu partitions, %016" PRIx64, json_array_size(partitions), XXH3_64bits(text, strlen(text)));

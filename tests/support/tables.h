@@ -26,5 +26,5 @@ const char *end_of(struct rest *api, const char *operation);
 
 /* Equal for tables with the same pins. */
 const char *pins_digest(struct rest *api, const char *table);
-/* Equal for tables with the same partitions, spans, leaders and epochs. */
+/* Equal for tables with the same partitions, spans, copies and epochs. */
 const char *partitions_digest(struct rest *api, const char *table);

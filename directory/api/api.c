@@ -1,5 +1,5 @@
 #include "common/rows/internal.h"
-#include "directory/api/handlers.h"
+#include "directory/api/load.h"
 
 #define SMALL_BODY (64 * 1024)
 #define COPIES_BODY (1024 * 1024)
@@ -7,13 +7,6 @@
 #define IMPORT_BODY (1024 * 1024 * 1024)
 #define VERSION_WAIT_MS 5000
 #define TICK_MS 100
-
-enum lane {
-    LANE_SERVER,   /* quick, on the server's own thread */
-    LANE_WORKER,   /* its time grows with the map or the body */
-    LANE_IMPORTER, /* apart, so that imports cannot hold up the rest */
-    LANE_ALWAYS,   /* quick, and needs no map */
-};
 
 #define TABLE "/v1/tables/*"
 #define OPERATING "dry_run, wait, rate"
@@ -47,6 +40,7 @@ const struct endpoint api_endpoints[] = {
     {"GET", "/v1/agents", ROLE_READ, agents_get, "min_version", 0, LANE_WORKER},
     {"DELETE", "/v1/agents/*", ROLE_ADMIN, agent_forget},
     {"POST", "/v1/agents/*/reset", ROLE_ADMIN, agent_reset, NULL, SMALL_BODY},
+    LOAD_ENDPOINTS,
     {"GET", "/v1/operations", ROLE_READ, operations_get, "table, state, limit, min_version", 0, LANE_WORKER},
     {"GET", "/v1/operations/*", ROLE_READ, operation_get, "min_version", 0, LANE_WORKER},
     {"DELETE", "/v1/operations/*", ROLE_ADMIN, operation_cancel},
@@ -155,6 +149,7 @@ void api_start(struct api *api, const struct zk_options *options, uint32_t moves
     api->workers = workers_new(4, 1024);
     api->importers = workers_new(2, 64);
     api->log = maplog_start(options, (struct maplog_settings){api->address, moves_max}, on_version, api);
+    api->tally = tally_start(api->log, api->gateway.outbound);
     api->started = true;
     loop_every(TICK_MS, tick, api);
 }

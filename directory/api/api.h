@@ -4,7 +4,7 @@
 #include "common/rows/gateway.h"
 #include "directory/api/hub.h"
 #include "directory/api/waiters.h"
-#include "directory/maplog/maplog.h"
+#include "directory/load/tally.h"
 
 struct api {
     struct gateway gateway;
@@ -13,6 +13,7 @@ struct api {
     uint64_t move_rate;
     atomic_bool started;
     struct maplog *log;
+    struct tally *tally;
     struct hub hub;
     struct waiters waiters;
     struct workers *workers;

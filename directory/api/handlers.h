@@ -3,6 +3,13 @@
 
 #include "directory/api/api.h"
 
+enum lane {
+    LANE_SERVER,   /* quick, on the server's own thread */
+    LANE_WORKER,   /* its time grows with the map or the body */
+    LANE_IMPORTER, /* apart, so that imports cannot hold up the rest */
+    LANE_ALWAYS,   /* quick, and needs no map */
+};
+
 /* lookup.c */
 request_handler key_get, keys_lookup;
 /* Replies with a key's route on `map`, after the JSON fields in `extra`, which may be NULL. With those

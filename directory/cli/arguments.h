@@ -58,6 +58,14 @@
     X(RATE, "rate", "BYTES", "rate", "Copy at most this much a second, such as 500K or 20M")                 \
     X(YES, "yes", NULL, NULL, "Do not ask")                                                                  \
     X(ENCODED, "encoded", NULL, NULL, "Keys are percent-encoded, as in a%00b")                               \
+    X(CANDIDATE, "key", "FIELD[+FIELD]", NULL, "A candidate key; repeat it (default: every field)")          \
+    X(QUERY, "query", "FIELD,...[:SHARE]", NULL,                                                             \
+      "The fields that a query gives, FIELD.. for a range; repeat it")                                       \
+    X(SCHEMES, "scheme", "NAME,...", NULL, "The schemes to compare (default: all that suit)")                \
+    X(AGENT_COUNT, "agents", "N", NULL, "How many agents the table would start on (3)")                      \
+    X(ONCE, "once", NULL, NULL, "Print the figures once, as when the output is no terminal")                 \
+    X(TOP_LIMIT, "limit", "N", "limit", "How many partitions and keys to show (10)")                         \
+    X(SORT, "sort", "FIGURE", "sort", "traffic (the default), bytes, rows, reads or writes")                 \
     X(AGENTS, "agents", "N", NULL, "How many agents to run (3)")                                             \
     X(DEV_STORE, "store", "KIND", NULL, "builtin (the default), or none for agents without rows")            \
     X(DATA, "data", "DIR", NULL, "Where data and logs are kept (~/.local/share/partdir/dev)")                \
@@ -69,8 +77,9 @@
 #define CLI_OPTION_ID(id, name, value, query, help) OPT_##id,
 enum cli_option { CLI_OPTIONS(CLI_OPTION_ID) OPT_COUNT };
 
-G_STATIC_ASSERT(OPT_COUNT <= 64);
-#define TAKES(id) (UINT64_C(1) << OPT_##id)
+typedef unsigned __int128 option_set;
+G_STATIC_ASSERT(OPT_COUNT <= 8 * sizeof(option_set));
+#define TAKES(id) ((option_set)1 << OPT_##id)
 
 struct cli_option_spec {
     const char *name;
@@ -86,7 +95,7 @@ struct cli_syntax {
     const char *usage;
     const char *summary;
     unsigned min_words, max_words;
-    uint64_t options; /* TAKES() of each */
+    option_set options; /* TAKES() of each */
     const char *details;
     bool ends_with_value; /* the last possible word may be empty, and is never decoded */
 };
@@ -99,7 +108,7 @@ struct arguments {
     bool separated; /* "--" came before a word that starts with a dash */
     size_t dash;    /* the place of the last word that was typed as "-", or 0 */
     GPtrArray *decoded;
-    uint64_t accepted; /* the options of the syntax being parsed */
+    option_set accepted; /* the options of the syntax being parsed */
 };
 
 /* Takes the options before the first word, and leaves that word and the rest in argv[1] onwards.

@@ -130,7 +130,19 @@ const struct cli_command cli_commands[] = {
       "  partdir export tenants --output tenants.csv"},
      command_export, .method = "GET", .path = "/v1/tables/*/export"},
 
-    {{"operations", "[ID]", "List operations, newest first, or show one", 0, 1,
+    {{"top", "", "Show the load on agents, partitions and keys", 0, 0,
+      TAKES(TABLE) | TAKES(SORT) | TAKES(TOP_LIMIT) | TAKES(ONCE),
+      "On a terminal it goes on until Ctrl-C. Skew is the busiest agent's load over the mean."},
+     command_top, .method = "GET", .path = "/v1/load"},
+    {{"analyze", "FILE", "Compare partition keys and schemes on a sample of your rows", 1, 1,
+      TAKES(CANDIDATE) | TAKES(QUERY) | TAKES(SCHEMES) | TAKES(AGENT_COUNT) | TAKES(PARTITIONS) | TAKES(LOAD_FORMAT),
+      "Reads CSV, JSON or JSON Lines, and needs no cluster. FILE may be - for standard input.\n\n"
+      "  partdir analyze orders.csv\n"
+      "  partdir analyze orders.csv --key customer --key country+day --query customer:90 --query day..:10"},
+     command_analyze, .local = true},
+
+   
+{{"operations", "[ID]", "List operations, newest first, or show one", 0, 1,
       TAKES(TABLE) | TAKES(STATE) | TAKES(LIMIT)},
      command_operations, .method = "GET", .path = "/v1/operations",
      .list = "operations", .columns = OPERATION_COLUMNS, .sentence = "No operations."},

@@ -37,6 +37,8 @@ bool command_export(struct cli *cli, struct error *error);
 bool command_operations(struct cli *cli, struct error *error);
 bool command_wait(struct cli *cli, struct error *error);
 bool command_watch(struct cli *cli, struct error *error);
+bool command_top(struct cli *cli, struct error *error);
+bool command_analyze(struct cli *cli, struct error *error);
 bool command_dev(struct cli *cli, struct error *error);
 
 /* Sends a call that starts an operation. Where a person watches rows move, it is answered at once, with 202.

@@ -5,6 +5,7 @@
 #include "agent/api/api.h"
 #include "agent/member/member.h"
 #include "agent/member/probe.h"
+#include "common/labels/labels.h"
 #include "common/loop/loop.h"
 #include "common/options/daemon.h"
 #include "common/registration/registration.h"
@@ -18,7 +19,7 @@ static struct daemon_options options;
 static struct member member;
 static struct agent_api api;
 static struct server *server;
-static const char *store = "builtin", *weight = "1", *data;
+static const char *store = "builtin", *weight = "1", *data, *labels;
 
 static void endpoint_check(const char *endpoint)
 {
@@ -42,6 +43,10 @@ static void identity_check(struct agent *self)
         usage_fail("%s", error.message);
     if (!store_parse(store, &self->store, &error))
         usage_fail("%s", error.message);
+    if (!labels_from_text(labels, (char **)&self->labels, &error))
+        usage_fail("--labels: %s", error.message);
+    if (self->labels && g_regex_match_simple("(^|,)zone=", self->labels, 0, 0))
+        usage_fail("--labels: give the zone with --zone");
     if (member.health_url && !probe_url_check(member.health_url, &error))
         usage_fail("--health: %s", error.message);
     if (owner->endpoint)
@@ -89,6 +94,7 @@ int main(int argc, char **argv)
         {"endpoint", "URL", "Your own server, handed out in routes", &owner->endpoint},
         {"health", "URL", "An http://, https:// or tcp:// check of that server", &member.health_url},
         {"zone", "ZONE", "The failure domain", &owner->zone},
+        {"labels", "NAME=VALUE,...", "What tables may ask of their agents, such as region=eu", &labels},
         {"weight", "W", "This agent's share of partitions", &weight},
         {"data", "DIR", "Where builtin keeps its rows (partdir/agents/ID in your data folder)", &data},
         {0},

@@ -249,7 +249,7 @@ static bool reply_partition(struct job *job, const struct map *map, struct error
                                         (json_int_t)map->mark.version));
 }
 
-static json_t *body_read(const struct request *request, struct error *error)
+json_t *body_read(const struct request *request, struct error *error)
 {
     return request->body.len ? json_read_object(buf_slice(&request->body), error) : json_object();
 }
@@ -295,6 +295,11 @@ bool partition_promote(struct request *request, struct error *error)
     return partition_submit(request, decide_promote, error);
 }
 
+bool partition_change(struct request *request, struct error *error)
+{
+    return partition_submit(request, decide_rules, error);
+}
+
 static bool reply_table(struct job *job, const struct map *map, struct error *error)
 {
     return table_reply(job->request, map, error);
@@ -318,7 +323,13 @@ bool table_create(struct request *request, struct error *error)
 
 bool table_change(struct request *request, struct error *error)
 {
-    struct command command = {decide_redundancy};
+    struct command command = {decide_change_table};
+    return (command.body = body_read(request, error)) && submit(request, command, reply_table, error);
+}
+
+bool table_release(struct request *request, struct error *error)
+{
+    struct command command = {decide_release};
     return (command.body = body_read(request, error)) && submit(request, command, reply_table, error);
 }
 
@@ -364,6 +375,32 @@ bool agent_reset(struct request *request, struct error *error)
 {
     struct command command = {decide_reset_agent};
     return (command.body = body_read(request, error)) && submit(request, command, reply_agent, error);
+}
+
+/* POST turns it on, and DELETE off. */
+static bool switch_submit(struct request *request, command_decide *decide, const char *name,
+                          struct error *error)
+{
+    g_autoptr(json_t) body = body_read(request, error);
+    if (!body)
+        return false;
+    if (json_object_size(body))
+        return error_set(error, ERR_BAD_REQUEST, "this takes no fields; DELETE undoes it");
+    bool on = g_str_equal(request->endpoint->method, "POST");
+    json_t *result =
+        json_pack("{s:o*,s:b}", "agent", request->args[0].data ? json_key(request->args[0]) : NULL, name, on);
+    return submit_job((struct job){{{decide, .confirmed = on}}, request, reply_result, .result = result},
+                      error);
+}
+
+bool agent_cordon(struct request *request, struct error *error)
+{
+    return switch_submit(request, decide_cordon, "cordoned", error);
+}
+
+bool pause_set(struct request *request, struct error *error)
+{
+    return switch_submit(request, decide_pause, "paused", error);
 }
 
 static bool reply_operation(struct job *job, const struct map *map, struct error *error)

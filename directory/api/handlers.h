@@ -26,7 +26,9 @@ request_handler history_get, operations_get, operation_get;
 /* change.c */
 request_handler key_assign, key_pin, key_unpin, partition_move, partition_split, partition_merge,
     partition_promote, table_create, table_change, table_drop, agent_forget, agent_reset, operation_cancel,
-    report_post, copies_post;
+    report_post, copies_post, partition_change, table_release, agent_cordon, pause_set;
+/* The body, or for none an empty object; NULL if it is bad. */
+json_t *body_read(const struct request *request, struct error *error);
 /* Takes the body. */
 bool range_move(struct request *request, json_t *body, struct error *error);
 /* The query's dry_run, rate and wait. */
@@ -34,6 +36,9 @@ bool operating_read(const struct request *request, struct command *command, bool
 /* Replies with `reply`, which it takes, once an operation that has been committed has ended. */
 void operation_await(struct request *request, const struct outcome *outcome, bool wait, const struct map *map,
                      json_t *reply);
+
+/* balance.c */
+request_handler rebalance_post, drain_post, balance_get;
 
 /* rows.c */
 request_handler rows_locate;

@@ -1,6 +1,7 @@
 /* Reading the map's tables, partitions and agents, and the directory's own state. */
 #include "directory/api/handlers.h"
 #include "directory/api/render.h"
+#include "directory/plan/copies.h"
 
 bool home_get(struct request *request, struct error *error)
 {
@@ -24,10 +25,10 @@ bool health_get(struct request *request, struct error *error)
     struct maplog *log = api_of(request)->log;
     AUTO_MAP map = request_map(request);
     return request_reply_json(request, 200,
-                              json_pack("{s:s,s:o,s:I,s:b,s:b}", "status", "ok", "cluster",
+                              json_pack("{s:s,s:o,s:I,s:b,s:b,s:b}", "status", "ok", "cluster",
                                         json_sprintf("%016" PRIx64, map->mark.cluster), "version",
                                         (json_int_t)map->mark.version, "stale", maplog_is_stale(log),
-                                        "planner", maplog_is_planner(log)));
+                                        "planner", maplog_is_planner(log), "paused", map->paused));
 }
 
 static void list_begin(struct buf *out, const struct map *map, const char *name)
@@ -53,6 +54,7 @@ bool agents_get(struct request *request, struct error *error)
     g_autofree uint32_t *copies = map_count_copies(map);
     if (!copies)
         return error_no_memory(error);
+    g_autofree uint32_t *leads = plan_count_leads(map);
     g_autoptr(GArray) slots = g_array_new(FALSE, FALSE, sizeof(uint16_t));
     for (uint16_t slot = 0; slot < map->agents->count; slot++)
         if (map_agent(map, slot))
@@ -66,8 +68,11 @@ bool agents_get(struct request *request, struct error *error)
         const struct agent *agent = map_agent(map, slot);
         buf_add_text(&out, i ? ",{" : "{");
         render_owner_fields(&out, &agent->owner);
-        buf_printf(&out, ",\"store\":\"%s\",\"weight\":%.7g,\"partitions\":%u}", store_names[agent->store],
-                   (double)agent->weight / WEIGHT_UNIT, copies[slot]);
+        buf_printf(&out, ",\"store\":\"%s\",\"weight\":%.7g,\"partitions\":%u,\"leads\":%u",
+                   store_names[agent->store], (double)agent->weight / WEIGHT_UNIT, copies[slot], leads[slot]);
+        render_labels(&out, agent->labels);
+        render_flag(&out, ",\"cordoned\":", map->agents->at[slot].cordoned);
+        buf_add_byte(&out, '}');
     }
     return list_reply(request, &out);
 }

@@ -1,6 +1,8 @@
 #include "directory/api/render.h"
 
+#include "common/labels/labels.h"
 #include "directory/ops/operation.h"
+#include "directory/plan/balance.h"
 #include "directory/plan/copies.h"
 #include "router/map/diff.h"
 
@@ -15,6 +17,14 @@ static void render_states(struct buf *out, const struct map *map, const struct t
     for (enum health health = 0; health < HEALTH_COUNT; health++)
         buf_printf(out, "%s\"%s\":%u", health ? "," : ",\"states\":{", health_names[health], counts[health]);
     buf_add_byte(out, '}');
+}
+
+void render_labels(struct buf *out, const char *labels)
+{
+    g_autoptr(json_t) object = labels ? labels_json(labels) : NULL;
+    buf_add_text(out, object ? ",\"labels\":" : ",\"labels\":{}");
+    if (object)
+        json_add(out, object);
 }
 
 void render_table(struct buf *out, const struct map *map, const struct table *table)
@@ -38,6 +48,9 @@ void render_table(struct buf *out, const struct map *map, const struct table *ta
         render_number(out, ",\"min_in_sync_pending\":", def->copies.min_wanted);
     else
         buf_add_text(out, ",\"min_in_sync_pending\":null");
+    render_labels(out, def->policy.labels);
+    render_flag(out, ",\"auto_balance\":", !def->policy.manual);
+    render_number(out, ",\"split_bytes\":", policy_split_bytes(def->policy));
     render_number(out, ",\"partitions\":", table->partition_count);
     render_states(out, map, table);
     render_number(out, ",\"pins\":", table->pins.count);
@@ -98,6 +111,11 @@ void render_partition_health(struct buf *out, const struct map *map, const struc
     render_agents(out, ",\"behind\":[", map, &partition->followers[partition->follower_count],
                   partition->behind_count);
     render_text(out, ",\"state\":", health_names[plan_health(map, table, partition)]);
+    const struct agent *home = map_agent(map, partition->rules.home - 1);
+    render_labels(out, partition->rules.labels);
+    render_text(out, ",\"home\":", home ? home->owner.id : NULL);
+    render_flag(out, ",\"keys_chosen\":", partition->rules.keys_chosen);
+    render_flag(out, ",\"solo\":", partition->rules.solo);
 }
 
 void render_partition_fields(struct buf *out, const struct map *map, const struct partition *partition,

@@ -25,3 +25,6 @@ void render_partition_health(struct buf *out, const struct map *map, const struc
 
 /* The data of a `change` event. False if it has too many items to list. */
 bool render_changes(struct buf *out, const struct map *before, const struct map *after);
+
+/* Appends ,"labels":{...}. */
+void render_labels(struct buf *out, const char *labels);

@@ -3,9 +3,8 @@
 #include "directory/ops/operation.h"
 #include "directory/plan/copies.h"
 
-/* These bound the notes of one commit. */
+/* This bounds the notes of one commit. */
 #define MEMBERSHIP_CHANGES_MAX 100
-#define FAILOVER_TABLES_MAX 100
 
 struct update {
     uint16_t slot;
@@ -191,11 +190,10 @@ bool decide_forget_agent(struct draft *draft, const struct command *command, str
                          struct error *error)
 {
     (void)outcome;
-    uint16_t slot = map_agent_slot(draft->map, command->name);
-    const struct agent *agent = map_agent(draft->map, slot);
-    if (!agent)
-        return error_set(error, ERR_NOT_FOUND, "there is no agent %s", quote(command->name).text);
-    const char *id = agent->owner.id;
+    uint16_t slot;
+    if (!agent_find(draft->map, command->name, &slot, error))
+        return false;
+    const char *id = map_agent(draft->map, slot)->owner.id;
     g_autofree uint32_t *copies = map_count_copies(draft->map);
     if (!copies)
         return error_no_memory(error);
@@ -203,13 +201,15 @@ bool decide_forget_agent(struct draft *draft, const struct command *command, str
         return error_set(error, ERR_CONFLICT, "agent \"%s\" is still running; stop it first", id);
     struct holding holding = {draft->map, slot};
     if (is_receiving(draft->map, slot) || holding_find(&holding, is_in_sync))
-        return error_set(error, ERR_CONFLICT, "agent \"%s\" still holds %u partitions", id, copies[slot]);
+        return error_set(error, ERR_CONFLICT, "agent \"%s\" still holds %u partitions; drain it first", id,
+                         copies[slot]);
     if (holding_find(&holding, is_only_fallback))
         return error_set(
             error, ERR_CONFLICT,
             "partition %u of table \"%s\" is unavailable, and agent \"%s\" has the only other copy",
             holding.partition->id, holding.table->def.name, id);
     copies_remove(draft, slot);
+    homes_clear(draft, slot);
     change_forget_agent(&draft->change, slot);
     draft_record(draft, command, &(struct history){"forget_agent", .detail = id});
     moves_admit(draft, NULL);
@@ -220,12 +220,11 @@ bool decide_reset_agent(struct draft *draft, const struct command *command, stru
                         struct error *error)
 {
     (void)outcome;
-    uint16_t slot = map_agent_slot(draft->map, command->name);
-    const struct agent *agent = map_agent(draft->map, slot);
-    if (!json_only_fields(command->body, "lose_rows", error))
+    uint16_t slot;
+    if (!json_only_fields(command->body, "lose_rows", error) ||
+        !agent_find(draft->map, command->name, &slot, error))
         return false;
-    if (!agent)
-        return error_set(error, ERR_NOT_FOUND, "there is no agent %s", quote(command->name).text);
+    const struct agent *agent = map_agent(draft->map, slot);
     const struct agent *running = g_hash_table_lookup(draft->registered, agent->owner.id);
     if (!running || running->store != agent->store || agent->store != STORE_BUILTIN || agent->owner.live)
         return error_set(error, ERR_CONFLICT, "agent \"%s\" is not running on a wrong data folder",
@@ -251,29 +250,4 @@ bool decide_reset_agent(struct draft *draft, const struct command *command, stru
     change_agent_floor(&draft->change, slot, 0);
     draft_record(draft, command, &(struct history){"reset_agent", .detail = agent->owner.id});
     return true;
-}
-
-bool decide_failover(struct draft *draft, const struct command *command, struct outcome *outcome,
-                     struct error *error)
-{
-    g_autofree bool *lost = agents_flag(draft->map, command->prepared);
-    g_autoptr(GArray) plan = plan_repair(draft->map, lost, STEPS_MAX);
-    const struct planned_move *moves = (const struct planned_move *)plan->data;
-
-    bool ok = true;
-    for (size_t next = 0, started = 0; next < plan->len && started < FAILOVER_TABLES_MAX && !draft->broken;) {
-        const struct table *table = map_table_by_id(draft->map, moves[next].table);
-        g_autoptr(json_t) steps = json_array();
-        for (; next < plan->len && moves[next].table == table->id; next++)
-            json_array_append_new(steps,
-                                  step_hand_over(draft->map, table_partition(table, moves[next].partition),
-                                                 map_agent(draft->map, moves[next].to)));
-        g_autofree char *detail =
-            g_strdup_printf("%zu partitions of agents that are down", json_array_size(steps));
-        /* A table that is busy with another operation does not hold up the others. */
-        ok = operation_start(draft, command, table, steps, &(struct history){"failover", .detail = detail},
-                             outcome, error);
-        started += ok;
-    }
-    return ok || outcome->operation;
 }

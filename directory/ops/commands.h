@@ -14,10 +14,10 @@ command_decide decide_move, decide_split, decide_merge;
 command_decide decide_create_table, decide_drop_table;
 
 /* name, body */
-command_decide decide_redundancy;
+command_decide decide_change_table, decide_release;
 
 /* name, id, body */
-command_decide decide_promote;
+command_decide decide_promote, decide_rules;
 
 /* name, body, dry_run */
 command_decide decide_move_range;
@@ -52,6 +52,16 @@ command_decide decide_failover;
 /* prepared, the ids of builtin agents that have been away for too long, ending with NULL. Drops spare copies
  * and starts making some of those that are missing; repeat it while the outcome is unfinished. */
 command_decide decide_repair;
+
+/* rate; a drain also name */
+command_decide decide_rebalance, decide_drain;
+
+/* confirmed, to turn it on rather than off; a cordon also name */
+command_decide decide_cordon, decide_pause;
+
+/* rate; prepared, a struct agenda. Starts those of a plan's next moves that there is room for, and tends the
+ * goals. */
+command_decide decide_steer;
 
 /* Changes nothing, and so only brings this directory up to date. */
 command_decide decide_nothing;

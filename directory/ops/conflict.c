@@ -32,7 +32,7 @@ struct footprint footprint_of_running(const struct draft *draft, const struct ta
     g_autoptr(GPtrArray) running = ledger_list(draft->ledger, LEDGER_RUNNING);
     for (size_t i = 0; i < running->len; i++) {
         g_autoptr(json_t) operation = note_json(running->pdata[i]);
-        if (number_of(operation, "table_id") == table->id)
+        if (operation_table(draft, operation) == table)
             footprint_add(&footprint, json_object_get(operation, "steps"));
     }
     return footprint;
@@ -54,7 +54,8 @@ static gboolean is_in(void *id, void *same, void *set)
     return g_hash_table_contains(set, id);
 }
 
-bool conflict_check(const struct draft *draft, const struct table *table, json_t *steps, struct error *error)
+bool conflict_check(const struct draft *draft, const struct table *table, json_t *steps, json_t *yielding,
+                    struct error *error)
 {
     g_autoptr(GPtrArray) running = ledger_list(draft->ledger, LEDGER_RUNNING);
     if (!running->len)
@@ -65,12 +66,16 @@ bool conflict_check(const struct draft *draft, const struct table *table, json_t
         return true;
     for (size_t i = 0; i < running->len; i++) {
         g_autoptr(json_t) other = note_json(running->pdata[i]);
-        if (number_of(other, "table_id") != table->id)
+        if (operation_table(draft, other) != table)
             continue;
         __attribute__((cleanup(footprint_clear))) struct footprint theirs =
             footprint_of(json_object_get(other, "steps"));
-        if ((mine.exclusive || theirs.exclusive) &&
-            (mine.everywhere || theirs.everywhere || g_hash_table_find(theirs.ids, is_in, mine.ids)))
+        if (!(mine.exclusive || theirs.exclusive) ||
+            !(mine.everywhere || theirs.everywhere || g_hash_table_find(theirs.ids, is_in, mine.ids)))
+            continue;
+        if (yielding && operation_is(other, KIND_BALANCE))
+            json_array_append(yielding, other);
+        else
             return error_set(error, ERR_CONFLICT, "operation %lld is still running on the same partition",
                              number_of(other, "id"));
     }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "common/telemetry/log.h"
-#include "directory/plan/copies.h"
+#include "directory/plan/board.h"
 
 void draft_open(struct draft *draft, const struct map *base, const struct ledger *ledger)
 {
@@ -12,6 +12,7 @@ void draft_open(struct draft *draft, const struct map *base, const struct ledger
     draft->map->mark.version++;
     draft->last_operation = ledger_last_operation(ledger);
     draft->claims = g_hash_table_new(NULL, NULL);
+    draft->cancelled = g_hash_table_new(NULL, NULL);
 }
 
 void draft_close(struct draft *draft)
@@ -20,6 +21,7 @@ void draft_close(struct draft *draft)
     buf_free(&draft->change);
     buf_free(&draft->notes);
     g_hash_table_unref(draft->claims);
+    g_hash_table_unref(draft->cancelled);
 }
 
 void draft_settle(struct draft *draft)
@@ -44,6 +46,21 @@ void draft_set_copies(struct draft *draft, const struct table *table, const stru
     struct partition copies = *partition;
     copies.epoch = copies.leader_epoch = copies.term = 0;
     change_partition(&draft->change, table->id, &copies);
+}
+
+void draft_set_rules(struct draft *draft, const struct table *table, const struct partition *partition,
+                     struct rules rules)
+{
+    if (!rules_equal(partition->rules, rules))
+        change_rules(&draft->change, table->id, partition->id, rules);
+}
+
+struct rules rules_with_keys(const struct partition *partition, bool by_agent)
+{
+    struct rules rules = partition->rules;
+    rules.keys_chosen = true;
+    rules.home = by_agent ? partition->leader + 1 : rules.home;
+    return rules;
 }
 
 bool draft_claim(struct draft *draft, const struct table *table, struct slice stored, bool assigning)
@@ -105,18 +122,45 @@ const struct partition *partition_find(const struct table *table, uint64_t id, s
     return partition;
 }
 
+bool agent_find(const struct map *map, struct slice id, uint16_t *slot, struct error *error)
+{
+    *slot = map_agent_slot(map, id);
+    return *slot != NO_AGENT || error_set(error, ERR_NOT_FOUND, "there is no agent %s", quote(id).text);
+}
+
 bool target_find(const struct map *map, const struct table *table, struct slice id, uint16_t *slot,
                  struct error *error)
 {
-    *slot = map_agent_slot(map, id);
+    if (!agent_find(map, id, slot, error))
+        return false;
     const struct agent *agent = map_agent(map, *slot);
-    if (!agent)
-        return error_set(error, ERR_NOT_FOUND, "there is no agent %s", quote(id).text);
     if (!agent->owner.live)
         return error_set(error, ERR_CONFLICT, "agent \"%s\" is not live", agent->owner.id);
     return plan_is_candidate(agent, table->def.store) ||
            error_set(error, ERR_CONFLICT, "agent \"%s\" runs store %s, but the table needs %s",
                      agent->owner.id, store_names[agent->store], store_names[table->def.store]);
+}
+
+static char *demand_text(struct demand demand)
+{
+    const char *const *labels = demand.labels;
+    return g_strconcat(labels[0] ? labels[0] : "", labels[0] && labels[1] ? "," : "", labels[1], NULL);
+}
+
+bool target_find_open(const struct map *map, const struct table *table, const struct partition *partition,
+                      struct slice id, uint16_t *slot, struct error *error)
+{
+    if (!target_find(map, table, id, slot, error))
+        return false;
+    const struct agent *agent = map_agent(map, *slot);
+    struct demand demand = demand_of(&table->def, partition);
+    if (map->agents->at[*slot].cordoned)
+        return error_set(error, ERR_CONFLICT, "agent \"%s\" is cordoned; uncordon it first", agent->owner.id);
+    g_autofree char *labels = demand_text(demand);
+    return demand_is_met(demand, agent) ||
+           error_set(error, ERR_CONFLICT,
+                     "agent \"%s\" lacks the labels %s, which table \"%s\" asks for here", agent->owner.id,
+                     labels, table->def.name);
 }
 
 bool *agents_flag(const struct map *map, const char *const *ids)
@@ -127,15 +171,20 @@ bool *agents_flag(const struct map *map, const char *const *ids)
     return flags;
 }
 
-bool agents_suffice(const struct map *map, enum store store, unsigned replicas, struct error *error)
+bool agents_suffice(const struct map *map, struct demand demand, unsigned replicas, struct error *error)
 {
-    uint32_t live = plan_count_candidates(map, store);
+    const char *store = store_names[demand.store];
+    uint32_t live = plan_count_candidates(map, demand.store), open = plan_count_open(map, demand);
     if (!live)
         return error_set(error, ERR_NO_AGENTS, "no live agent runs store \"%s\"; start a partdir-agent first",
-                         store_names[store]);
-    return live >= replicas ||
-           error_set(error, ERR_NO_AGENTS, "%u copies need %u live agents with store \"%s\", but there %s %u",
-                     replicas, replicas, store_names[store], live == 1 ? "is" : "are", live);
+                         store);
+    g_autofree char *labels = demand_text(demand);
+    bool one = replicas == 1, cordons = plan_count_open(map, (struct demand){demand.store}) < live;
+    return open >= replicas ||
+           error_set(error, ERR_NO_AGENTS, "%u %s %u live %s with store \"%s\"%s%s%s, but there %s %u",
+                     replicas, one ? "copy needs" : "copies need", replicas, one ? "agent" : "agents", store,
+                     *labels ? " and labels " : "", labels, cordons ? ", not cordoned" : "",
+                     open == 1 ? "is" : "are", open);
 }
 
 bool partition_place(const struct map *map, const struct table *table, uint32_t id, uint16_t leader,
@@ -144,10 +193,13 @@ bool partition_place(const struct map *map, const struct table *table, uint32_t 
     *out = (struct partition){.id = id, .leader = leader};
     if (table->def.copies.replicas == 1)
         return true;
-    if (!agents_suffice(map, table->def.store, table->def.copies.replicas, error))
+    if (!agents_suffice(map, demand_of(&table->def, NULL), table->def.copies.replicas, error))
         return error_prefix(error, "this needs a new partition");
-    AUTO_LAYOUT layout = layout_new(map, table, table->def.store);
-    layout_fill(layout, out, table->def.copies.replicas);
+    g_autoptr(Board) board = board_new(&(struct brief){map}, table->def.store);
+    struct piece piece = board_piece(board, board_deck(board, table, &table->def), out);
+    for (unsigned copies = 1; copies < table->def.copies.replicas; copies++)
+        board_add_copy(board, &piece);
+    *out = piece.now;
     return true;
 }
 
@@ -169,7 +221,8 @@ bool destination_read(const struct map *map, const struct table *table, json_t *
         *slot = found->leader;
         return true;
     }
-    return target_find(map, table, slice_text(agent ? agent : map_leader(map, found)->owner.id), slot, error);
+    return agent ? target_find_open(map, table, NULL, slice_text(agent), slot, error)
+                 : target_find(map, table, slice_text(map_leader(map, found)->owner.id), slot, error);
 }
 
 bool unmapped_error(const struct table *table, struct slice key, struct error *error)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "directory/ops/ledger.h"
+#include "directory/plan/plan.h"
 #include "router/codec/change.h"
 
 struct draft {
@@ -21,12 +22,13 @@ struct draft {
     struct buf notes;
     uint64_t last_operation;
     GHashTable *claims;
-    bool broken; /* a change that passed its checks did not apply, so the draft is void */
+    GHashTable *cancelled; /* ids of operations */
+    bool broken;           /* a change that passed its checks did not apply, so the draft is void */
     struct error breakage;
 };
 
 struct outcome {
-    bool postponed;     /* an earlier command of this commit has the same key: decide in the next */
+    bool postponed;     /* decide it again in the next commit, though this one may have made way for it */
     uint64_t operation; /* 0 if none was needed */
     bool running;
     bool failed;
@@ -34,7 +36,9 @@ struct outcome {
     bool switched;
     bool unfinished; /* some partitions still lack a copy */
     uint32_t new_partition;
-    json_t *preview; /* the steps of a dry run */
+    size_t moves_taken;   /* of a plan */
+    uint64_t bytes_spent; /* of the budget */
+    json_t *preview;      /* the steps of a dry run */
 };
 
 struct command;
@@ -58,7 +62,9 @@ struct command {
     bool dry_run;
     bool confirmed;
     bool unrecorded;
+    bool automatic; /* it does not push the planner's operations aside */
     uint64_t rate;
+    uint64_t parent;      /* the rebalance or drain that it is part of */
     const void *prepared; /* what a worker made of a large body */
 };
 
@@ -76,6 +82,12 @@ void draft_apply_prepared(struct draft *draft);
 /* Adds a partition, or gives it these copies and a new term. If its leader or in-sync set changes, the
  * command must go on to call moves_admit(). */
 void draft_set_copies(struct draft *draft, const struct table *table, const struct partition *partition);
+
+/* Does nothing if the partition has these rules. */
+void draft_set_rules(struct draft *draft, const struct table *table, const struct partition *partition,
+                     struct rules rules);
+/* A partition's rules once an operator has sent keys to it, by its number or by naming its leader. */
+struct rules rules_with_keys(const struct partition *partition, bool by_agent);
 
 /* False if the key must wait for the next commit. Two owners of a key must never share an epoch, so it
  * changes once per version; only assignments, which all agree, may repeat. */
@@ -95,13 +107,18 @@ void draft_record(struct draft *draft, const struct command *command, const stru
 /* These fail with not_found. */
 const struct table *table_find(const struct map *map, struct slice name, struct error *error);
 const struct partition *partition_find(const struct table *table, uint64_t id, struct error *error);
-/* An agent that may be given partitions of this table. */
+/* These fail with not_found too. */
+bool agent_find(const struct map *map, struct slice id, uint16_t *slot, struct error *error);
+/* A live agent of the table's store. */
 bool target_find(const struct map *map, const struct table *table, struct slice id, uint16_t *slot,
                  struct error *error);
+/* One that may also be given this partition, or with NULL a new one. */
+bool target_find_open(const struct map *map, const struct table *table, const struct partition *partition,
+                      struct slice id, uint16_t *slot, struct error *error);
 /* A flag per slot for a list of ids that ends with NULL; free it with g_free(). */
 bool *agents_flag(const struct map *map, const char *const *ids);
-/* Fails unless enough agents are live for so many copies. */
-bool agents_suffice(const struct map *map, enum store store, unsigned replicas, struct error *error);
+/* Fails unless enough agents are open for so many copies. */
+bool agents_suffice(const struct map *map, struct demand demand, unsigned replicas, struct error *error);
 /* A new, empty partition with a full set of copies. */
 bool partition_place(const struct map *map, const struct table *table, uint32_t id, uint16_t leader,
                      struct partition *out, struct error *error);

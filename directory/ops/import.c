@@ -149,7 +149,7 @@ static bool spreads_fill(struct import *import, const struct table *table, GArra
     g_autofree GArray **by_slot = g_new0(GArray *, map->agents->count + 1);
     for (size_t i = 0; i < spreads->len; i++) {
         struct spread *spread = &g_array_index(spreads, struct spread, i);
-        if (!target_find(map, table, slice_text(import->agents->pdata[i]), &spread->slot, error))
+        if (!target_find_open(map, table, NULL, slice_text(import->agents->pdata[i]), &spread->slot, error))
             return false;
         g_array_append_val(import->slots, spread->slot);
         by_slot[spread->slot] = spread->partitions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -186,13 +186,30 @@ static uint32_t spread_choose(struct spread *spread, const struct table *table, 
     return g_array_index(spread->partitions, uint32_t, spread->dealt++ % spread->partitions->len);
 }
 
+static const struct partition *target_of(const struct import *import, const struct table *table, uint32_t id)
+{
+    return id < table->next_partition
+               ? table_partition(table, id)
+               : &g_array_index(import->created, struct partition, id - table->next_partition);
+}
+
+enum choice { CHOICE_NONE, CHOICE_PARTITION, CHOICE_AGENT };
+
+/* `choices` is by partition id. */
+static void choices_put(struct import *import, const struct table *table, const uint8_t *choices)
+{
+    for (uint32_t id = 0; id < table->next_partition + import->created->len; id++) {
+        const struct partition *target = choices[id] ? target_of(import, table, id) : NULL;
+        if (target && !rules_equal(target->rules, rules_with_keys(target, choices[id] == CHOICE_AGENT)))
+            change_rules(&import->change, table->id, id,
+                         rules_with_keys(target, choices[id] == CHOICE_AGENT));
+    }
+}
+
 static void key_involve(struct import *import, const struct table *table, const struct pin *pin)
 {
     const struct partition *source = table_partition(table, table_place_stored(table, pin->key).partition);
-    const struct partition *target =
-        pin->partition < table->next_partition
-            ? table_partition(table, pin->partition)
-            : &g_array_index(import->created, struct partition, pin->partition - table->next_partition);
+    const struct partition *target = target_of(import, table, pin->partition);
     uint16_t receivers[FOLLOWERS_MAX + 1];
     if (source && source != target) {
         import->reroutes = true;
@@ -221,6 +238,7 @@ bool import_plan(struct import *import, const struct map *map, struct error *err
         return false;
 
     AUTO_BUF entries = {0};
+    g_autofree uint8_t *choices = g_malloc0(table->next_partition + import->created->len + 1);
     for (size_t i = 0; i < pinset_count(&import->pins); i++) {
         struct pin pin = pinset_at(&import->pins, i), old;
         struct spread *spread = pin.partition >= TARGET_AGENT
@@ -231,6 +249,7 @@ bool import_plan(struct import *import, const struct map *map, struct error *err
         else if (!table_partition(table, pin.partition))
             return error_set(error, ERR_CONFLICT, "partition %u was merged away during the import",
                              pin.partition);
+        choices[pin.partition] = MAX(choices[pin.partition], spread ? CHOICE_AGENT : CHOICE_PARTITION);
         bool had = pins_find(&table->pins, pin.key, &old), same = had && old.partition == pin.partition;
         ++*(same ? &import->unchanged : had ? &import->moved : &import->added);
         if (same)
@@ -239,6 +258,7 @@ bool import_plan(struct import *import, const struct map *map, struct error *err
         if (table->def.store != STORE_NONE)
             key_involve(import, table, &pin);
     }
+    choices_put(import, table, choices);
     if (import->reroutes)
         change_transfer(&import->change, table->id,
                         &(struct transfer){.kind = TRANSFER_KEYS, .rate = import->rate}, buf_slice(&entries));
@@ -287,13 +307,13 @@ static bool plan_holds(struct import *import, const struct map *map, const struc
     for (size_t i = 0; i < import->agents->len; i++) {
         struct error ignored;
         uint16_t slot;
-        if (!target_find(map, now, slice_text(import->agents->pdata[i]), &slot, &ignored) ||
+        if (!target_find_open(map, now, NULL, slice_text(import->agents->pdata[i]), &slot, &ignored) ||
             slot != g_array_index(import->slots, uint16_t, i))
             return false;
     }
     for (uint32_t id = 0; paged_next_difference(planned->partitions, now->partitions, &id); id++) {
         const struct partition *a = table_partition(planned, id), *b = table_partition(now, id);
-        if (!a || !b || (import->agents->len && a->leader != b->leader))
+        if (!a || !b || (import->agents->len && a->leader != b->leader) || !rules_equal(a->rules, b->rules))
             return false;
     }
     return pins_diff(&planned->pins, &now->pins, is_other_key, import);

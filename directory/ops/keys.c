@@ -151,7 +151,7 @@ bool decide_pin(struct draft *draft, const struct command *command, struct outco
         !room_check(&subject, error) || !idle_check(&subject, error))
         return false;
     if (subject.placement.pinned && subject.placement.partition == partition)
-        return true;
+        return choice_start(draft, command, subject.table, partition, NULL, NULL, outcome, error);
     AUTO_BUF detail = {0};
     place_describe(&detail, "from", draft->map, subject.table, subject.placement.partition);
     if (json_array_size(steps))
@@ -160,9 +160,9 @@ bool decide_pin(struct draft *draft, const struct command *command, struct outco
     else
         place_describe(&detail, " to", draft->map, subject.table, partition);
     json_array_append_new(steps, step_pin(subject.text, partition, subject.placement.partition));
-    return operation_start(draft, command, subject.table, steps,
-                           &(struct history){"pin", .key = subject.text, .detail = buf_text(&detail)},
-                           outcome, error);
+    return choice_start(draft, command, subject.table, partition, steps,
+                        &(struct history){"pin", .key = subject.text, .detail = buf_text(&detail)}, outcome,
+                        error);
 }
 
 bool decide_unpin(struct draft *draft, const struct command *command, struct outcome *outcome,

@@ -8,7 +8,9 @@
 
 const struct table *operation_table(const struct draft *draft, json_t *operation)
 {
-    return map_table_by_id(draft->map, (uint32_t)number_of(operation, "table_id"));
+    return operation_is_goal(operation)
+               ? NULL
+               : map_table_by_id(draft->map, (uint32_t)number_of(operation, "table_id"));
 }
 
 const struct transfer *operation_transfer(const struct draft *draft, json_t *operation)
@@ -24,6 +26,19 @@ static void survey_take(const struct draft *draft, json_t *operation, struct sur
     legs_survey(draft->map, operation_table(draft, operation), operation_transfer(draft, operation), out);
 }
 
+/* An operator's move sets a partition's home. A rebalance or drain that takes it from there ends that. */
+static struct rules rules_after(const struct partition *before, const struct partition *after,
+                                json_t *operation)
+{
+    struct rules rules = after->rules;
+    if (operation_is(operation, "move"))
+        rules.home = after->leader + 1;
+    else if (number_of(operation, "parent") && rules.home == before->leader + 1 &&
+             after->leader != before->leader)
+        rules.home = 0;
+    return rules;
+}
+
 static void transfer_end(struct draft *draft, json_t *operation, bool apply)
 {
     const struct table *table = operation_table(draft, operation);
@@ -33,6 +48,7 @@ static void transfer_end(struct draft *draft, json_t *operation, bool apply)
     if (transfer && apply && transfer->kind >= TRANSFER_PARTITION) {
         struct partition next = plan_switch(draft->map, table, transfer);
         draft_set_copies(draft, table, &next);
+        draft_set_rules(draft, table, &next, rules_after(table_partition(table, next.id), &next, operation));
     }
     draft_settle(draft);
     for (const char *const *name = (const char *const[]){"transfer", "phase", "sources", "blocked_ms", NULL};
@@ -169,18 +185,30 @@ static bool is_queued(const struct draft *draft, json_t *operation)
     return transfer && !transfer->attempt;
 }
 
-/* One that has become free needs no attempt; move_tend() applies it. */
-static bool admit(struct draft *draft, json_t *operation)
+static unsigned lane_of(const struct draft *draft, json_t *operation)
 {
-    if (draft->broken || !is_queued(draft, operation))
+    return transfer_is_hand_over(operation_table(draft, operation), operation_transfer(draft, operation));
+}
+
+/* One that has become free needs no attempt; move_tend() applies it. `room` is by lane. */
+static bool admit(struct draft *draft, json_t *operation, int64_t *room)
+{
+    if (draft->broken || !is_queued(draft, operation) || room[lane_of(draft, operation)] <= 0)
         return false;
     struct survey survey;
     survey_take(draft, operation, &survey);
     if (survey.free || survey.laggard != NO_AGENT)
         return false;
+    room[lane_of(draft, operation)]--;
     /* Only attempts that broke count towards giving up. */
     attempt_begin(draft, operation, &survey, MAX(number_of(operation, "attempts"), 1));
     return true;
+}
+
+bool transfer_is_hand_over(const struct table *table, const struct transfer *transfer)
+{
+    return transfer->kind == TRANSFER_PARTITION &&
+           partition_in_sync(table_partition(table, transfer->partition), transfer->agent);
 }
 
 void moves_admit(struct draft *draft, json_t *current)
@@ -188,23 +216,27 @@ void moves_admit(struct draft *draft, json_t *current)
     if (draft->prepared_applied)
         return;
     attempts_void(draft);
-    uint32_t active = 0, queued = 0;
+    int64_t room[2] = {draft->moves_max, HAND_OVERS_MAX};
+    uint32_t queued[2] = {0};
     const struct table *table;
-    PAGED_EACH (table, draft->map->tables)
-        for (uint32_t i = 0; i < table_transfer_count(table); i++)
-            ++*(table->transfers->at[i]->attempt ? &active : &queued);
-    bool others = queued > (current && is_queued(draft, current));
+    PAGED_EACH (table, draft->map->tables) {
+        for (uint32_t i = 0; i < table_transfer_count(table); i++) {
+            const struct transfer *transfer = table->transfers->at[i];
+            room[transfer_is_hand_over(table, transfer)] -= transfer->attempt != 0;
+            queued[transfer_is_hand_over(table, transfer)] += !transfer->attempt;
+        }
+    }
+    if (current && is_queued(draft, current))
+        queued[lane_of(draft, current)]--;
+    bool others = (queued[0] && room[0] > 0) || (queued[1] && room[1] > 0);
     g_autoptr(GPtrArray) running = others ? ledger_list(draft->ledger, LEDGER_RUNNING) : g_ptr_array_new();
-    for (size_t i = 0; i < running->len && active < draft->moves_max; i++) {
+    for (size_t i = 0; i < running->len && ((queued[0] && room[0] > 0) || (queued[1] && room[1] > 0)); i++) {
         const struct note *note = running->pdata[i];
         bool is_current = current && (json_int_t)note->id == number_of(current, "id");
         g_autoptr(json_t) operation = is_current ? json_incref(current) : note_json(note);
-        if (!admit(draft, operation))
-            continue;
-        if (!is_current)
+        if (admit(draft, operation, room) && !is_current)
             operation_note(draft, operation, NOTE_RUNNING);
-        active++;
     }
-    if (current && active < draft->moves_max)
-        admit(draft, current);
+    if (current)
+        admit(draft, current, room);
 }

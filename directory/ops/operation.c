@@ -8,6 +8,7 @@
 #define STEP_DEADLINE_MS 60000
 #define STEPS_KEPT 20
 #define TENDED_MAX 20
+#define GOAL_STALL_MS 600000
 
 void operation_note(struct draft *draft, json_t *operation, enum note_kind kind)
 {
@@ -33,11 +34,32 @@ static void partitions_retract(struct draft *draft, json_t *operation)
     draft_settle(draft);
 }
 
-static void operation_end(struct draft *draft, json_t *operation, const char *state, const char *why)
+void goal_advance(const struct draft *draft, json_t *goal, json_int_t steps)
+{
+    json_int_t done = number_of(goal, "steps_done") + steps;
+    json_object_update_new(goal, json_pack("{s:I,s:I,s:I}", "steps_done", done, "steps_total",
+                                           MAX(done, number_of(goal, "steps_total")), "deadline_ms",
+                                           (json_int_t)draft->wall_ms + GOAL_STALL_MS));
+}
+
+static void parent_credit(struct draft *draft, json_t *operation)
+{
+    bool running;
+    uint64_t id = (uint64_t)number_of(operation, "parent");
+    g_autoptr(json_t) goal = id ? ledger_operation(draft->ledger, id, &running) : NULL;
+    if (goal && running) {
+        goal_advance(draft, goal, number_of(operation, "steps_done"));
+        operation_note(draft, goal, NOTE_RUNNING);
+    }
+}
+
+void operation_end(struct draft *draft, json_t *operation, const char *state, const char *why)
 {
     if (strcmp(state, "done") != 0) {
         move_abort(draft, operation);
         partitions_retract(draft, operation);
+    } else {
+        parent_credit(draft, operation);
     }
     json_t *steps = json_object_get(operation, "steps");
     while (json_array_size(steps) > STEPS_KEPT)
@@ -47,6 +69,7 @@ static void operation_end(struct draft *draft, json_t *operation, const char *st
                                                 timestamp_of(draft->wall_ms).text));
     json_object_del(operation, "deadline_ms");
     json_object_del(operation, "added");
+    json_object_del(operation, "waiting");
     operation_note(draft, operation, NOTE_ENDED);
 }
 
@@ -98,11 +121,46 @@ void operation_continue(struct draft *draft, json_t *operation, const struct err
     operation_save(draft, operation, failure, outcome);
 }
 
+json_t *operation_new(const struct draft *draft, const struct command *command, const char *kind,
+                      const struct table *table, json_t *steps)
+{
+    json_t *operation = json_pack(
+        "{s:I,s:s,s:s?,s:o*,s:o*,s:s,s:s,s:n,s:i,s:s,s:n,s:i,s:I,s:O}", "id",
+        (json_int_t)draft->last_operation + 1, "kind", kind, "table", table ? table->def.name : NULL,
+        "table_id", table ? json_integer(table->id) : NULL, "parent",
+        command->parent ? json_integer((json_int_t)command->parent) : NULL, "actor", command->actor, "state",
+        "running", "error", "version", 0, "started", timestamp_of(draft->wall_ms).text, "finished",
+        "steps_done", 0, "steps_total", (json_int_t)json_array_size(steps), "steps", steps);
+    if (command->rate && (!table || table->def.store != STORE_NONE))
+        json_object_set_new(operation, "rate", json_integer((json_int_t)command->rate));
+    return operation;
+}
+
+/* The planner will plan again, so people need not wait for it. */
+static void way_make(struct draft *draft, json_t *yielding)
+{
+    size_t index;
+    json_t *operation;
+    json_array_foreach (yielding, index, operation) {
+        /* The ledger does not show what an earlier command of this commit has cancelled. */
+        void *claim = GSIZE_TO_POINTER(number_of(operation, "id"));
+        if (g_hash_table_add(draft->cancelled, claim))
+            operation_end(draft, operation, "cancelled", "it gave way to another operation");
+    }
+    moves_admit(draft, NULL);
+}
+
 bool operation_start(struct draft *draft, const struct command *command, const struct table *table,
                      json_t *steps, const struct history *entry, struct outcome *outcome, struct error *error)
 {
-    if (!conflict_check(draft, table, steps, error))
+    g_autoptr(json_t) yielding = json_array();
+    if (!conflict_check(draft, table, steps, command->automatic ? NULL : yielding, error))
         return false;
+    if (json_array_size(yielding) && !command->dry_run) {
+        way_make(draft, yielding);
+        outcome->postponed = true;
+        return false;
+    }
     if (table_transfer_count(table) == TRANSFERS_MAX)
         return error_set(error, ERR_OVERLOADED, "table \"%s\" has %d moves waiting", table->def.name,
                          TRANSFERS_MAX);
@@ -112,13 +170,7 @@ bool operation_start(struct draft *draft, const struct command *command, const s
     }
     struct history started = *entry;
     started.operation = draft->last_operation + 1;
-    g_autoptr(json_t) operation = json_pack(
-        "{s:I,s:s,s:s,s:i,s:s,s:s,s:n,s:i,s:s,s:n,s:i,s:I,s:O}", "id", (json_int_t)started.operation, "kind",
-        entry->action, "table", table->def.name, "table_id", table->id, "actor", command->actor, "state",
-        "running", "error", "version", 0, "started", timestamp_of(draft->wall_ms).text, "finished",
-        "steps_done", 0, "steps_total", (json_int_t)json_array_size(steps), "steps", steps);
-    if (command->rate && table->def.store != STORE_NONE)
-        json_object_set_new(operation, "rate", json_integer((json_int_t)command->rate));
+    g_autoptr(json_t) operation = operation_new(draft, command, entry->action, table, steps);
     started.table = json_string_value(json_object_get(operation, "table"));
     bool ok = operation_step(draft, operation, error);
     if (!ok && !number_of(operation, "steps_done"))
@@ -127,6 +179,21 @@ bool operation_start(struct draft *draft, const struct command *command, const s
     operation_save(draft, operation, ok ? NULL : error, outcome);
     draft_record(draft, command, &started);
     return true;
+}
+
+/* An operator's move waits for its target to come back. The planner would rather choose another. */
+static bool planned_check(const struct draft *draft, json_t *operation, struct error *error)
+{
+    const struct transfer *transfer = operation_transfer(draft, operation);
+    if (!operation_is(operation, KIND_BALANCE) || !transfer || transfer->kind < TRANSFER_PARTITION)
+        return true;
+    const struct table *table = operation_table(draft, operation);
+    const struct partition *partition = table_partition(table, transfer->partition);
+    const char *id = map_agent(draft->map, transfer->agent)->owner.id;
+    uint16_t slot;
+    return target_find_open(draft->map, table, partition, slice_text(id), &slot, error) &&
+           (partition_standing(partition, slot) != COPY_BEHIND ||
+            error_set(error, ERR_CONFLICT, "agent \"%s\" has fallen behind", id));
 }
 
 /* Goes on with an operation, or ends one that cannot; false if it is simply waiting. */
@@ -138,7 +205,8 @@ static bool operation_tend(struct draft *draft, json_t *operation, struct outcom
     if (!operation_table(draft, operation))
         ok = error_set(&error, ERR_CONFLICT, "the table has been dropped");
     else if (awaited)
-        ok = move_tend(draft, operation, &outcome->switched, &error);
+        ok = planned_check(draft, operation, &error) &&
+             move_tend(draft, operation, &outcome->switched, &error);
     else
         ok = draft->wall_ms <= number_of(operation, "deadline_ms") ||
              error_set(&error, ERR_CONFLICT, "its next step did not run in time");
@@ -156,10 +224,20 @@ bool decide_advance(struct draft *draft, const struct command *command, struct o
     for (size_t i = 0, tended = 0; i < running->len && tended < TENDED_MAX && !draft->broken; i++) {
         const struct note *note = running->pdata[i];
         g_autoptr(json_t) operation = !command->id || note->id == command->id ? note_json(note) : NULL;
-        tended += operation && operation_tend(draft, operation, outcome);
+        tended += operation && !operation_is_goal(operation) && operation_tend(draft, operation, outcome);
     }
     moves_admit(draft, NULL);
     return true;
+}
+
+void operations_cancel_planned(struct draft *draft, uint64_t parent, const char *why)
+{
+    g_autoptr(GPtrArray) running = ledger_list(draft->ledger, LEDGER_RUNNING);
+    for (size_t i = 0; i < running->len; i++) {
+        g_autoptr(json_t) operation = note_json(running->pdata[i]);
+        if (operation_is(operation, KIND_BALANCE) && number_of(operation, "parent") == (json_int_t)parent)
+            operation_end(draft, operation, "cancelled", why);
+    }
 }
 
 bool decide_cancel(struct draft *draft, const struct command *command, struct outcome *outcome,
@@ -172,6 +250,7 @@ bool decide_cancel(struct draft *draft, const struct command *command, struct ou
     if (!running)
         return error_set(error, ERR_CONFLICT, "operation %" PRIu64 " has already ended", command->id);
     operation_end(draft, operation, "cancelled", NULL);
+    operations_cancel_planned(draft, command->id, NULL);
     moves_admit(draft, NULL);
     outcome->operation = command->id;
     draft_record(draft, command,

@@ -6,18 +6,44 @@
 #include "directory/ops/draft.h"
 
 #define STEPS_MAX 1000
+/* The kind of an operation that carries out part of a plan. */
+#define KIND_BALANCE "balance"
+#define KIND_REPAIR "repair"
+/* Hand-overs between copies take moments, and so do not wait behind moves that copy. */
+#define HAND_OVERS_MAX 32
 
 static inline json_int_t number_of(json_t *object, const char *name)
 {
     return json_integer_value(json_object_get(object, name));
 }
 
+static inline const char *text_of(json_t *object, const char *name)
+{
+    const char *text = json_string_value(json_object_get(object, name));
+    return text ? text : "";
+}
+
+static inline bool operation_is(json_t *operation, const char *kind)
+{
+    return strcmp(text_of(operation, "kind"), kind) == 0;
+}
+
+/* A rebalance or drain has no table or steps of its own; see goals.h. */
+static inline bool operation_is_goal(json_t *operation)
+{
+    return !json_object_get(operation, "table_id");
+}
+
 /* step.c */
 json_t *step_add_partition(uint32_t id, const struct agent *agent);
 json_t *step_hand_over(const struct map *map, const struct partition *partition, const struct agent *to);
 json_t *step_add_copy(uint32_t partition, const struct agent *to);
+/* Makes either of those two drop this agent's copy. Returns the step. */
+json_t *step_replacing(json_t *step, const struct agent *agent);
 /* `at` is a bound, or empty to move nothing. */
 json_t *step_split(const struct table *table, const struct partition *partition, struct slice at);
+/* Adds a partition for one hot key, beside this one. */
+json_t *step_split_solo(const struct table *table, const struct partition *partition);
 json_t *step_merge(uint32_t partition, uint32_t with);
 /* `other` is the partition that the key leaves, or for an unpin goes to; or PARTDIR_NO_PARTITION. */
 json_t *step_pin(struct slice key, uint32_t partition, uint32_t other);
@@ -51,8 +77,10 @@ struct footprint footprint_of_running(const struct draft *draft, const struct ta
 bool footprint_has(const struct footprint *footprint, uint32_t partition);
 void footprint_clear(struct footprint *footprint);
 
-/* Fails if a running operation has the same partitions, unless both only move keys. */
-bool conflict_check(const struct draft *draft, const struct table *table, json_t *steps, struct error *error);
+/* Fails if a running operation has the same partitions, unless both only move keys. Unless `yielding` is
+ * NULL, it takes the operations of the planner instead. */
+bool conflict_check(const struct draft *draft, const struct table *table, json_t *steps, json_t *yielding,
+                    struct error *error);
 /* The transfer that is about to set this key's pin, which it gives; or NULL. */
 const struct transfer *transfer_of_key(const struct table *table, struct slice stored, struct pin *pin);
 
@@ -66,6 +94,15 @@ bool operation_start(struct draft *draft, const struct command *command, const s
 void operation_continue(struct draft *draft, json_t *operation, const struct error *failure,
                         struct outcome *outcome);
 void operation_note(struct draft *draft, json_t *operation, enum note_kind kind);
+/* Gives it the draft's next id, which the caller takes if it goes ahead. `table` is NULL for a goal. */
+json_t *operation_new(const struct draft *draft, const struct command *command, const char *kind,
+                      const struct table *table, json_t *steps);
+/* If that aborts a transfer, the command must go on to call moves_admit(). */
+void operation_end(struct draft *draft, json_t *operation, const char *state, const char *why);
+/* Cancels the planner's operations for this goal, or with 0 those of no goal. */
+void operations_cancel_planned(struct draft *draft, uint64_t parent, const char *why);
+/* Counts steps towards a goal. */
+void goal_advance(const struct draft *draft, json_t *goal, json_int_t steps);
 
 /* moving.c: operations that wait for rows. */
 /* Applies the table's newest transfer if no agent has to agree; otherwise queues it. */
@@ -84,6 +121,9 @@ bool move_tend(struct draft *draft, json_t *operation, bool *switched, struct er
  * than the ledger's, and will write down itself. */
 void moves_admit(struct draft *draft, json_t *current);
 
+/* Whether the transfer only passes the lead between copies. */
+bool transfer_is_hand_over(const struct table *table, const struct transfer *transfer);
+
 /* These are for reports.c. */
 const struct table *operation_table(const struct draft *draft, json_t *operation);
 /* NULL unless the operation waits for one. */
@@ -95,3 +135,12 @@ void move_switch(struct draft *draft, json_t *operation);
 void move_restart(struct draft *draft, json_t *operation);
 /* Adds up the sources, and sets the deadline by the one that has been silent longest of those awaited. */
 void move_sum_progress(const struct draft *draft, json_t *operation);
+
+/* rules.c */
+/* operation_start() for an operator's keys that go to this partition, which is then marked as chosen. It may
+ * be one that the steps make. With no steps it is only marked. */
+bool choice_start(struct draft *draft, const struct command *command, const struct table *table,
+                  uint32_t partition, json_t *steps, const struct history *entry, struct outcome *outcome,
+                  struct error *error);
+/* Forgets that operators chose this agent. */
+void homes_clear(struct draft *draft, uint16_t slot);

@@ -32,8 +32,14 @@ bool decide_move(struct draft *draft, const struct command *command, struct outc
         return error_set(error, ERR_BAD_REQUEST, "give the new leader as \"agent\"");
     if (!target_find(draft->map, table, slice_text(agent), &slot, error))
         return false;
-    if (slot == partition->leader)
+    if (slot == partition->leader) {
+        struct rules rules = partition->rules;
+        rules.home = command->dry_run ? rules.home : slot + 1;
+        draft_set_rules(draft, table, partition, rules);
         return true;
+    }
+    if (!target_find_open(draft->map, table, partition, slice_text(agent), &slot, error))
+        return false;
     g_autoptr(json_t) steps =
         json_pack("[o]", step_hand_over(draft->map, partition, map_agent(draft->map, slot)));
     g_autofree char *detail = g_strdup_printf("partition %u from %s to %s", partition->id,
@@ -60,11 +66,9 @@ static bool bound_at_key(const struct table *table, const struct partition *part
     if (table->spans->at[index].partition != partition->id)
         return error_set(error, ERR_CONFLICT, "key %s falls in partition %u, not %u", quote(text).text,
                          table->spans->at[index].partition, partition->id);
-    bool keeps_some = !slice_equal(table->spans->at[index].from, position);
-    for (uint32_t i = 0; i < index && !keeps_some; i++)
-        keeps_some = table->spans->at[i].partition == partition->id;
-    return keeps_some || error_set(error, ERR_CONFLICT, "partition %u already starts at key %s",
-                                   partition->id, quote(text).text);
+    return plan_cuts_spans(table, partition, position) ||
+           error_set(error, ERR_CONFLICT, "partition %u already starts at key %s", partition->id,
+                     quote(text).text);
 }
 
 bool decide_split(struct draft *draft, const struct command *command, struct outcome *outcome,
@@ -104,6 +108,10 @@ bool decide_merge(struct draft *draft, const struct command *command, struct out
         return error_set(error, ERR_BAD_REQUEST, "give another partition as \"with\"");
     if (!(other = partition_find(table, (uint64_t)with, error)))
         return false;
+    if (other->rules.labels && other->rules.labels != partition->rules.labels)
+        return error_set(error, ERR_CONFLICT,
+                         "partition %u asks for the labels %s, and partition %u does not", other->id,
+                         other->rules.labels, partition->id);
     g_autoptr(json_t) steps = json_array();
     const struct agent *leader = map_leader(draft->map, partition);
     uint16_t slot;
@@ -212,6 +220,6 @@ bool decide_move_range(struct draft *draft, const struct command *command, struc
     outcome->new_partition = partition;
     g_autofree char *detail =
         g_strdup_printf("a range to partition %u on %s", partition, map_agent(draft->map, slot)->owner.id);
-    return operation_start(draft, command, table, steps, &(struct history){"move", .detail = detail}, outcome,
-                           error);
+    return choice_start(draft, command, table, partition, steps, &(struct history){"move", .detail = detail},
+                        outcome, error);
 }

@@ -1,8 +1,11 @@
 #include "directory/ops/spec.h"
 
-#define HASH_PARTITIONS 256
+#include "common/labels/labels.h"
 
-#define EVERY_SCHEME "scheme, key_type, store, replicas, min_in_sync, "
+#define HASH_PARTITIONS 256
+#define SPLIT_BYTES_MIN (1 << 20)
+
+#define EVERY_SCHEME "scheme, key_type, store, replicas, min_in_sync, labels, auto_balance, split_bytes, "
 static const char *const scheme_fields[SCHEME_COUNT] = {
     [SCHEME_HASH] = EVERY_SCHEME "partitions, hash",
     [SCHEME_MODULO] = EVERY_SCHEME "partitions, hash",
@@ -27,6 +30,21 @@ bool redundancy_parse(json_t *body, struct redundancy *out, struct error *error)
               json_field_int(body, "min_in_sync", 1, REPLICAS_MAX, &min_in_sync, error);
     *out = (struct redundancy){(uint8_t)replicas, (uint8_t)min_in_sync, (uint8_t)min_in_sync};
     return ok;
+}
+
+bool policy_parse(json_t *body, struct policy *policy, char **labels, struct error *error)
+{
+    json_t *automatic = json_object_get(body, "auto_balance"), *asked = json_object_get(body, "labels");
+    int64_t split_bytes =
+        json_is_null(json_object_get(body, "split_bytes")) ? 0 : (int64_t)policy->split_bytes;
+    if (automatic && !json_is_boolean(automatic) && !json_is_null(automatic))
+        return error_set(error, ERR_BAD_REQUEST, "\"auto_balance\" must be true or false");
+    if (!json_field_int(body, "split_bytes", SPLIT_BYTES_MIN, VERSION_MAX, &split_bytes, error) ||
+        (asked && !labels_from_json(asked, labels, error)))
+        return false;
+    *policy = (struct policy){asked ? *labels : policy->labels, (uint64_t)split_bytes,
+                              json_is_boolean(automatic) ? json_is_false(automatic) : policy->manual};
+    return true;
 }
 
 static bool definition_parse(json_t *body, struct table_spec *spec, struct error *error)
@@ -171,12 +189,14 @@ bool spec_parse(struct slice name, json_t *body, uint64_t cluster, struct table_
     bool ok = out->def.scheme == SCHEME_RANGE  ? splits_parse(json_object_get(body, "splits"), out, error)
               : out->def.scheme == SCHEME_LIST ? lists_parse(body, out, error)
                                                : count_parse(body, out, error);
+    out->policy = json_incref(body);
     out->def.digest = ok ? digest_of(out) : 0;
     return ok;
 }
 
 void spec_clear(struct table_spec *spec)
 {
+    json_decref(spec->policy);
     buf_free(&spec->splits);
     pinset_clear(&spec->lists);
 }

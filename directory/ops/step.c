@@ -41,8 +41,8 @@ static bool field_key(struct job *job, const char *name, struct slice *stored, s
 static bool field_agent(const struct job *job, uint16_t *slot, struct error *error)
 {
     json_t *to = json_object_get(job->step, "to");
-    return target_find(job->draft->map, job->table, slice_of(json_string_value(to), json_string_length(to)),
-                       slot, error);
+    return target_find_open(job->draft->map, job->table, job->partition,
+                            slice_of(json_string_value(to), json_string_length(to)), slot, error);
 }
 
 static bool partition_add(const struct job *job, uint64_t id, struct partition copies, struct error *error)
@@ -53,6 +53,7 @@ static bool partition_add(const struct job *job, uint64_t id, struct partition c
         return error_set(error, ERR_CONFLICT, "a table has at most %d partitions", PARTITIONS_MAX);
     copies.id = (uint32_t)id;
     draft_set_copies(job->draft, job->table, &copies);
+    draft_set_rules(job->draft, job->table, &(struct partition){.id = copies.id}, copies.rules);
     return true;
 }
 
@@ -95,9 +96,11 @@ static bool run_add_partition(struct job *job, struct error *error)
     uint16_t slot;
     struct partition partition;
     added_note(job, job->id, job->id + 1);
-    return field_agent(job, &slot, error) &&
-           partition_place(job->draft->map, job->table, job->id, slot, &partition, error) &&
-           partition_add(job, job->id, partition, error);
+    if (!field_agent(job, &slot, error) ||
+        !partition_place(job->draft->map, job->table, job->id, slot, &partition, error))
+        return false;
+    partition.rules = rules_with_keys(&partition, true);
+    return partition_add(job, job->id, partition, error);
 }
 
 json_t *step_hand_over(const struct map *map, const struct partition *partition, const struct agent *to)
@@ -109,7 +112,8 @@ json_t *step_hand_over(const struct map *map, const struct partition *partition,
 
 static bool agent_ready(struct job *job, enum transfer_kind kind, struct error *error)
 {
-    struct transfer transfer = {.kind = kind, .partition = job->id};
+    uint16_t replaced = map_agent_slot(job->draft->map, slice_text(text_of(job->step, "replaces")));
+    struct transfer transfer = {.kind = kind, .partition = job->id, .leaving = (uint16_t)(replaced + 1)};
     if (!field_agent(job, &transfer.agent, error) ||
         !source_check(job, &transfer, (struct leg){job->partition, job->partition, transfer.agent}, error))
         return false;
@@ -129,6 +133,12 @@ json_t *step_add_copy(uint32_t partition, const struct agent *to)
     return json_pack("{s:s,s:i,s:s}", "step", "add_copy", "partition", partition, "to", to->owner.id);
 }
 
+json_t *step_replacing(json_t *step, const struct agent *agent)
+{
+    json_object_set_new(step, "replaces", json_string(agent->owner.id));
+    return step;
+}
+
 static bool run_add_copy(struct job *job, struct error *error)
 {
     return agent_ready(job, TRANSFER_COPY, error);
@@ -138,6 +148,13 @@ json_t *step_split(const struct table *table, const struct partition *partition,
 {
     return json_pack("{s:s,s:i,s:i,s:o}", "step", "split", "partition", partition->id, "new_partition",
                      table->next_partition, "at", bound_json(table, at));
+}
+
+json_t *step_split_solo(const struct table *table, const struct partition *partition)
+{
+    json_t *step = step_split(table, partition, (struct slice){0});
+    json_object_set_new(step, "solo", json_true());
+    return step;
 }
 
 static bool run_split(struct job *job, struct error *error)
@@ -150,7 +167,12 @@ static bool run_split(struct job *job, struct error *error)
     else if (!json_is_null(bound) && !field_key(job, "at", &at, error))
         return false;
     uint64_t upper = field_number(job, "new_partition");
-    if (!partition_add(job, upper, *job->partition, error))
+    struct partition copies = *job->partition;
+    if ((copies.rules.solo = json_is_true(json_object_get(job->step, "solo")))) {
+        copies.rules.keys_chosen = false;
+        added_note(job, (uint32_t)upper, (uint32_t)upper + 1);
+    }
+    if (!partition_add(job, upper, copies, error))
         return false;
     if (at.len)
         (scheme_has_positions(table->def.scheme) ? change_move_spans : change_move_pins)(
@@ -171,6 +193,10 @@ static bool run_merge(struct job *job, struct error *error)
     struct transfer transfer = {.kind = TRANSFER_MERGE, .partition = other->id, .into = job->id};
     if (!source_check(job, &transfer, (struct leg){other, job->partition, NO_AGENT}, error))
         return false;
+    struct rules rules = job->partition->rules;
+    rules.keys_chosen |= other->rules.keys_chosen;
+    rules.solo = false;
+    draft_set_rules(job->draft, job->table, job->partition, rules);
     transfer_begin(job, transfer, (struct slice){0});
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "directory/ops/commands.h"
 #include "directory/ops/spec.h"
+#include "directory/plan/balance.h"
 #include "directory/plan/copies.h"
 
 #define BUILTIN_REPLICAS 3
@@ -71,6 +72,11 @@ static bool redundancy_complete(enum store store, struct redundancy *copies, str
                      copies->replicas);
 }
 
+static bool policy_equal(struct policy a, struct policy b)
+{
+    return g_strcmp0(a.labels, b.labels) == 0 && a.split_bytes == b.split_bytes && a.manual == b.manual;
+}
+
 bool decide_create_table(struct draft *draft, const struct command *command, struct outcome *outcome,
                          struct error *error)
 {
@@ -79,8 +85,12 @@ bool decide_create_table(struct draft *draft, const struct command *command, str
     struct definition chosen = spec->def, *def = &chosen;
     const struct map *map = draft->map;
     const struct table *existing = map_table(map, command->name);
+    g_autofree char *labels = NULL;
+    def->policy = existing ? existing->def.policy : (struct policy){0};
+    if (!policy_parse(spec->policy, &def->policy, &labels, error))
+        return false;
     if (existing)
-        return (existing->def.digest == def->digest &&
+        return (existing->def.digest == def->digest && policy_equal(existing->def.policy, def->policy) &&
                 (!spec->store_given || existing->def.store == def->store) &&
                 (!def->copies.replicas || existing->def.copies.replicas == def->copies.replicas) &&
                 (!def->copies.min_wanted || existing->def.copies.min_wanted == def->copies.min_wanted)) ||
@@ -90,14 +100,14 @@ bool decide_create_table(struct draft *draft, const struct command *command, str
     if ((!spec->store_given && !store_infer(map, &def->store, error)) ||
         !redundancy_complete(def->store, &def->copies, error))
         return false;
-    uint32_t agents = plan_count_candidates(map, def->store), id = map->next_table;
-    if (!agents_suffice(map, def->store, def->copies.replicas, error))
+    uint32_t agents = plan_count_open(map, demand_of(def, NULL)), id = map->next_table;
+    if (!agents_suffice(map, demand_of(def, NULL), def->copies.replicas, error))
         return agents && error_set(error, error->code, "%s; start more, or give \"replicas\":%u",
                                    error->message, agents);
 
     uint32_t count = spec->partitions ? spec->partitions : agents;
     g_autofree struct partition *partitions = g_new(struct partition, count);
-    plan_table(map, def->store, def->copies.replicas, count, partitions);
+    plan_table(map, def, count, partitions);
     change_table(&draft->change, id, def, 0);
     for (uint32_t i = 0; i < count; i++)
         change_partition(&draft->change, id, &partitions[i]);
@@ -112,34 +122,75 @@ bool decide_create_table(struct draft *draft, const struct command *command, str
     return true;
 }
 
-bool decide_redundancy(struct draft *draft, const struct command *command, struct outcome *outcome,
-                       struct error *error)
+static bool redundancy_change(const struct table *table, json_t *body, struct redundancy *next,
+                              struct error *error)
 {
-    (void)outcome;
-    const struct table *table = table_find(draft->map, command->name, error);
-    struct redundancy next;
-    if (!table || !json_only_fields(command->body, "replicas, min_in_sync", error) ||
-        !redundancy_parse(command->body, &next, error))
-        return false;
-    if (!next.replicas && !next.min_wanted)
-        return error_set(error, ERR_BAD_REQUEST, "give \"replicas\", \"min_in_sync\" or both");
     const struct redundancy now = table->def.copies;
-    if (!next.replicas)
-        next.replicas = now.replicas;
-    if (!next.min_wanted && now.min_wanted != default_min(now.replicas) && now.min_wanted <= next.replicas)
-        next.min_wanted = now.min_wanted;
-    if (!redundancy_complete(table->def.store, &next, error) ||
-        (next.replicas != now.replicas &&
-         !agents_suffice(draft->map, table->def.store, next.replicas, error)))
+    if (!redundancy_parse(body, next, error))
+        return false;
+    if (!next->replicas && !next->min_wanted) {
+        *next = now;
+        return true;
+    }
+    if (!next->replicas)
+        next->replicas = now.replicas;
+    if (!next->min_wanted && now.min_wanted != default_min(now.replicas) && now.min_wanted <= next->replicas)
+        next->min_wanted = now.min_wanted;
+    if (!redundancy_complete(table->def.store, next, error))
         return false;
     /* Raising it at once would stop writes until the new copies are made. */
-    if (!plan_all_synced(table, next.min_wanted))
-        next.min_in_sync = MIN(next.min_wanted, now.min_in_sync);
-    if (memcmp(&next, &now, sizeof now) == 0)
-        return true;
-    change_redundancy(&draft->change, table->id, next);
-    g_autofree char *detail = g_strdup_printf("replicas %u, min_in_sync %u", next.replicas, next.min_wanted);
-    draft_record(draft, command, &(struct history){"replicas", table->def.name, .detail = detail});
+    if (!plan_all_synced(table, next->min_wanted))
+        next->min_in_sync = MIN(next->min_wanted, now.min_in_sync);
+    return true;
+}
+
+/* Whether every partition could have its copies under this definition. */
+static bool demands_check(const struct map *map, const struct table *table, const struct definition *def,
+                          struct error *error)
+{
+    g_autoptr(GHashTable) checked = g_hash_table_new(NULL, NULL);
+    const struct partition *partition;
+    PAGED_EACH (partition, table->partitions)
+        if (g_hash_table_add(checked, (void *)partition->rules.labels) &&
+            !agents_suffice(map, demand_of(def, partition), def->copies.replicas, error))
+            return false;
+    return true;
+}
+
+bool decide_change_table(struct draft *draft, const struct command *command, struct outcome *outcome,
+                         struct error *error)
+{
+    (void)outcome;
+    static const char fields[] = "replicas, min_in_sync, labels, auto_balance, split_bytes";
+    const struct table *table = table_find(draft->map, command->name, error);
+    if (!table || !json_only_fields(command->body, fields, error))
+        return false;
+    if (!json_object_size(command->body))
+        return error_set(error, ERR_BAD_REQUEST, "give any of %s", fields);
+    const struct definition *now = &table->def;
+    struct definition next = *now;
+    g_autofree char *labels = NULL;
+    if (!redundancy_change(table, command->body, &next.copies, error) ||
+        !policy_parse(command->body, &next.policy, &labels, error))
+        return false;
+    if ((next.copies.replicas != now->copies.replicas ||
+         (labels && g_strcmp0(labels, now->policy.labels) != 0)) &&
+        !demands_check(draft->map, table, &next, error))
+        return false;
+    if (memcmp(&next.copies, &now->copies, sizeof next.copies) != 0) {
+        change_redundancy(&draft->change, table->id, next.copies);
+        g_autofree char *detail =
+            g_strdup_printf("replicas %u, min_in_sync %u", next.copies.replicas, next.copies.min_wanted);
+        draft_record(draft, command, &(struct history){"replicas", now->name, .detail = detail});
+    }
+    if (!policy_equal(next.policy, now->policy)) {
+        change_policy(&draft->change, table->id, next.policy);
+        g_autofree char *detail =
+            g_strdup_printf("labels %s, auto_balance %s, split_bytes %" PRIu64,
+                            next.policy.labels ? next.policy.labels : "none",
+                            next.policy.manual ? "false" : "true", policy_split_bytes(next.policy));
+        draft_record(draft, command, &(struct history){"policy", now->name, .detail = detail});
+    }
     return true;
 }
 

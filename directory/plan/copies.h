@@ -3,43 +3,6 @@
 
 #include "directory/plan/plan.h"
 
-/* spread.c: where new copies go. */
-
-/* How the copies of one table lie on the agents. It borrows the map. */
-struct layout;
-/* `table` is NULL for a new one. */
-struct layout *layout_new(const struct map *map, const struct table *table, enum store store);
-void layout_free(struct layout *layout);
-
-static inline void layout_cleanup(struct layout **layout)
-{
-    layout_free(*layout);
-}
-
-#define AUTO_LAYOUT __attribute__((cleanup(layout_cleanup))) struct layout *
-
-/* What earlier attempts to give an agent a copy say about it. */
-struct repute {
-    bool paused;  /* it gets none for now, but is waited for if it has the best zone */
-    bool failing; /* any other is better, in whatever zone */
-};
-
-/* The best agent for one more copy, which it counts as made; or NO_AGENT. `reputes` is by slot, or NULL. */
-uint16_t layout_choose(struct layout *layout, const struct partition *partition,
-                       const struct repute *reputes);
-/* Gives a new partition followers up to `replicas` copies. There must be that many candidates. */
-void layout_fill(struct layout *layout, struct partition *partition, unsigned replicas);
-/* Drops followers down to `replicas` copies in sync: those that are down, then share a zone, then hold most.
- */
-void layout_trim(struct layout *layout, struct partition *partition, unsigned replicas);
-
-/* The partitions of a new table, numbered from 0. There must be `replicas` candidates. */
-void plan_table(const struct map *map, enum store store, unsigned replicas, uint32_t count,
-                struct partition *out);
-
-/* An agent with no zone is in one of its own. */
-bool plan_share_zone(const struct map *map, uint16_t a, uint16_t b);
-
 /* standing.c: what becomes of the copies when one is added or leaves. */
 
 enum health { HEALTH_HEALTHY, HEALTH_DEGRADED, HEALTH_READ_ONLY, HEALTH_UNAVAILABLE, HEALTH_COUNT };
@@ -55,7 +18,7 @@ void plan_drop_behind(struct partition *partition);
 struct partition plan_switch(const struct map *map, const struct table *table,
                              const struct transfer *transfer);
 
-/* How many builtin partitions each slot leads; free it with g_free(). */
+/* How many partitions each slot leads; free it with g_free(). */
 uint32_t *plan_count_leads(const struct map *map);
 
 /* A set of a partition's copies, with a bit for each by its number. */

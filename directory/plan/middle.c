@@ -84,3 +84,15 @@ bool plan_middle(const struct table *table, const struct partition *partition, s
         pin_median(table, partition, at);
     return true;
 }
+
+bool plan_cuts_spans(const struct table *table, const struct partition *partition, struct slice position)
+{
+    const struct spans *spans = table->spans;
+    uint32_t index = spans_find(spans, position);
+    if (spans->at[index].partition != partition->id)
+        return false;
+    bool keeps_some = !slice_equal(spans->at[index].from, position);
+    for (uint32_t i = 0; i < index && !keeps_some; i++)
+        keeps_some = spans->at[i].partition == partition->id;
+    return keeps_some;
+}

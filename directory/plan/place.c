@@ -1,15 +1,9 @@
-/* Placing partitions on agents, and keys on partitions. */
+/* Which agents are open, and placing keys on partitions. */
+#include "common/labels/labels.h"
 #include "directory/plan/plan.h"
 
 /* In a table with more partitions, a new key goes to the best of this many from the cursor. */
 #define ASSIGN_WINDOW 256
-
-struct load {
-    const struct agent *agent;
-    uint16_t slot;
-    uint64_t in_table;
-    uint64_t overall;
-};
 
 bool plan_is_candidate(const struct agent *agent, enum store store)
 {
@@ -24,89 +18,33 @@ uint32_t plan_count_candidates(const struct map *map, enum store store)
     return count;
 }
 
-int plan_share_compare(uint64_t a, uint32_t weight_a, uint64_t b, uint32_t weight_b)
+bool demand_is_met(struct demand demand, const struct agent *agent)
 {
-    uint64_t left = (2 * a + 1) * weight_b, right = (2 * b + 1) * weight_a;
-    return (left > right) - (left < right);
+    return agent && agent->store == demand.store && labels_match(demand.labels[0], agent) &&
+           labels_match(demand.labels[1], agent);
 }
 
-/* Each table is spread by itself, as tables differ in size. The overall count settles ties, so that
- * small tables do not all start on one agent. */
-static int load_compare(const void *left, const void *right, void *unused)
+bool plan_is_open(const struct map *map, uint16_t slot, struct demand demand)
 {
-    (void)unused;
-    const struct load *a = left, *b = right;
-    int order = plan_share_compare(a->in_table, a->agent->weight, b->in_table, b->agent->weight);
-    order = order ? order : plan_share_compare(a->overall, a->agent->weight, b->overall, b->agent->weight);
-    return order ? order : strcmp(a->agent->owner.id, b->agent->owner.id);
+    const struct agent *agent = map_agent(map, slot);
+    return agent && agent->owner.live && !map->agents->at[slot].cordoned && demand_is_met(demand, agent);
 }
 
-/* The candidates for one table, least loaded first. `table` is NULL for a new one. */
-static GSequence *loads_new(const struct map *map, const struct table *table, enum store store,
-                            const uint32_t *overall)
+uint32_t plan_count_open(const struct map *map, struct demand demand)
 {
-    g_autofree uint32_t *in_table = g_new0(uint32_t, map->agents->count + 1);
-    if (table)
-        table_count_copies(table, in_table);
-    GSequence *loads = g_sequence_new(g_free);
-    for (uint16_t slot = 0; slot < map->agents->count; slot++) {
-        struct load load = {map_agent(map, slot), slot, in_table[slot], overall[slot]};
-        if (plan_is_candidate(load.agent, store))
-            g_sequence_insert_sorted(loads, g_memdup2(&load, sizeof load), load_compare, NULL);
-    }
-    return loads;
+    uint32_t count = 0;
+    for (uint16_t slot = 0; slot < map->agents->count; slot++)
+        count += plan_is_open(map, slot, demand);
+    return count;
 }
 
-static uint16_t loads_take(GSequence *loads, uint32_t *overall)
+/* A partition that is kept for certain keys takes no others by chance. */
+static bool is_common(const struct partition *partition)
 {
-    GSequenceIter *first = g_sequence_get_begin_iter(loads);
-    struct load *load = g_sequence_get(first);
-    load->in_table++;
-    load->overall = ++overall[load->slot];
-    g_sequence_sort_changed(first, load_compare, NULL);
-    return load->slot;
+    return !partition->rules.solo && !partition->rules.labels;
 }
 
-static uint32_t *overall_new(const struct map *map)
-{
-    uint32_t *overall = map_count_copies(map);
-    g_assert(overall);
-    return overall;
-}
-
-void plan_first(const struct map *map, enum store store, uint32_t count, uint16_t *leaders)
-{
-    g_autofree uint32_t *overall = overall_new(map);
-    g_autoptr(GSequence) loads = loads_new(map, NULL, store, overall);
-    for (uint32_t i = 0; i < count; i++)
-        leaders[i] = loads_take(loads, overall);
-}
-
-GArray *plan_repair(const struct map *map, const bool *lost, uint32_t limit)
-{
-    GArray *moves = g_array_new(FALSE, FALSE, sizeof(struct planned_move));
-    if (!plan_count_candidates(map, STORE_NONE))
-        return moves;
-    g_autofree uint32_t *overall = overall_new(map);
-    const struct table *table;
-    const struct partition *partition;
-    PAGED_EACH (table, map->tables) {
-        g_autoptr(GSequence) loads = NULL;
-        PAGED_EACH (partition, table->partitions) {
-            if (table->def.store != STORE_NONE || !lost[partition->leader] ||
-                map_leader(map, partition)->owner.live)
-                continue;
-            if (moves->len == limit)
-                return moves;
-            loads = loads ? loads : loads_new(map, table, STORE_NONE, overall);
-            struct planned_move move = {table->id, partition->id, loads_take(loads, overall)};
-            g_array_append_val(moves, move);
-        }
-    }
-    return moves;
-}
-
-uint32_t plan_assign(const struct map *map, const struct table *table, uint32_t random)
+static uint32_t assign_among(const struct map *map, const struct table *table, uint32_t random, bool choosy)
 {
     const struct partition *live[ASSIGN_WINDOW];
     uint32_t count = 0, wanted = table->def.assign == ASSIGN_ROUND_ROBIN ? 1 : ASSIGN_WINDOW;
@@ -119,7 +57,8 @@ uint32_t plan_assign(const struct map *map, const struct table *table, uint32_t 
             id = 0;
             partition = paged_next(table->partitions, &id);
         }
-        if (map_leader(map, partition)->owner.live)
+        if (map_leader(map, partition)->owner.live &&
+            (!choosy || (is_common(partition) && !map->agents->at[partition->leader].cordoned)))
             live[count++] = partition;
     }
     if (!count)
@@ -132,11 +71,19 @@ uint32_t plan_assign(const struct map *map, const struct table *table, uint32_t 
     return best->id;
 }
 
+uint32_t plan_assign(const struct map *map, const struct table *table, uint32_t random)
+{
+    uint32_t id = assign_among(map, table, random, true);
+    return id == PARTDIR_NO_PARTITION ? assign_among(map, table, random, false) : id;
+}
+
 uint32_t plan_on_agent(const struct table *table, uint16_t slot)
 {
     const struct partition *partition, *best = NULL;
     PAGED_EACH (partition, table->partitions)
-        if (partition->leader == slot && (!best || partition->pin_count < best->pin_count))
+        if (partition->leader == slot &&
+            (!best || (is_common(partition) == is_common(best) ? partition->pin_count < best->pin_count
+                                                               : is_common(partition))))
             best = partition;
     return best ? best->id : PARTDIR_NO_PARTITION;
 }

@@ -1,172 +1,175 @@
-/* Spreading copies: over zones first, then by weight, then so that no two agents share more than others. */
-#include "directory/plan/copies.h"
+/* Choosing agents for new copies: by zone first, then by weight, then so that no two agents share more than
+ * others. */
+#include "directory/plan/board.h"
 
 /* Each choice looks at every agent, so a table that would take more looks than this repeats a pattern. */
 #define LOOKS_MAX (1U << 25)
 #define PATTERN_PER_AGENT_MIN 16
 
-struct layout {
-    const struct map *map;
-    enum store store;
-    uint32_t *in_table;
-    uint32_t *overall;
-    GHashTable *pairs; /* two slots to the partitions that they share */
-    unsigned slack;    /* copies by which an agent may run ahead of its share, for the sake of variety */
-};
-
-bool plan_share_zone(const struct map *map, uint16_t a, uint16_t b)
-{
-    const char *zone = map_agent(map, a)->owner.zone;
-    return zone && g_strcmp0(zone, map_agent(map, b)->owner.zone) == 0;
-}
-
-/* The other in-sync copies in an agent's zone. */
-static unsigned neighbours(const struct map *map, const struct partition *partition, uint16_t slot)
-{
-    unsigned count = 0;
-    for (unsigned i = 0; i < partition_synced(partition); i++)
-        count +=
-            partition_copy(partition, i) != slot && plan_share_zone(map, slot, partition_copy(partition, i));
-    return count;
-}
-
 /* Adds `step` to the pairs of an agent with the first `count` copies, and sums them. Following a leader
  * counts apart, as that decides who can take over from it. */
-static unsigned pairs_add(struct layout *layout, const struct partition *partition, unsigned count,
-                          uint16_t slot, unsigned step)
+static unsigned pairs_add(GHashTable *pairs, const struct partition *partition, unsigned count, uint16_t slot,
+                          unsigned step)
 {
     unsigned sum = 0;
     for (unsigned i = 0; i < count; i++) {
         unsigned other = partition_copy(partition, i);
         void *key = GUINT_TO_POINTER(i ? (AGENTS_MAX + MIN(other, slot)) * AGENTS_MAX + MAX(other, slot)
                                        : other * AGENTS_MAX + slot);
-        unsigned shared = GPOINTER_TO_UINT(g_hash_table_lookup(layout->pairs, key)) + step;
+        unsigned shared = GPOINTER_TO_UINT(g_hash_table_lookup(pairs, key)) + step;
         if (step)
-            g_hash_table_insert(layout->pairs, key, GUINT_TO_POINTER(shared));
+            g_hash_table_insert(pairs, key, GUINT_TO_POINTER(shared));
         sum += shared;
     }
     return sum;
 }
 
-struct layout *layout_new(const struct map *map, const struct table *table, enum store store)
+static GHashTable *pairs_of(struct deck *deck)
 {
-    struct layout layout = {map, store, g_new0(uint32_t, map->agents->count + 1), map_count_copies(map),
-                            g_hash_table_new(NULL, NULL)};
-    g_assert(layout.overall);
+    if (deck->pairs)
+        return deck->pairs;
+    deck->pairs = g_hash_table_new(NULL, NULL);
     const struct partition *partition;
-    if (table) {
-        table_count_copies(table, layout.in_table);
-        PAGED_EACH (partition, table->partitions)
-            for (unsigned i = 1; i < partition_synced(partition); i++)
-                pairs_add(&layout, partition, i, partition_copy(partition, i), 1);
-    }
-    return g_memdup2(&layout, sizeof layout);
+    PAGED_EACH (partition, deck->table ? deck->table->partitions : NULL)
+        for (unsigned i = 1; i < partition_synced(partition); i++)
+            pairs_add(deck->pairs, partition, i, partition_copy(partition, i), 1);
+    return deck->pairs;
 }
 
-void layout_free(struct layout *layout)
+/* Counting half of the one to come rounds shares to the nearest. */
+static double share(const struct post *post, uint32_t count)
 {
-    if (!layout)
-        return;
-    g_free(layout->in_table);
-    free(layout->overall);
-    g_hash_table_unref(layout->pairs);
-    g_free(layout);
+    return (count + 0.5) / post->weight;
 }
 
-static void layout_count(struct layout *layout, uint16_t slot, int step)
+static double table_share(const struct deck *deck, enum aspect aspect, const struct post *post, unsigned more)
 {
-    layout->in_table[slot] += step;
-    layout->overall[slot] += step;
+    return share(post, deck->shelves[post->slot].count[aspect] + more);
 }
 
-static int load_order(const struct layout *layout, const uint32_t *counts, uint16_t a, uint16_t b,
-                      unsigned allowance)
+static bool holds_less(enum aspect aspect, const struct post *a, const struct post *b)
 {
-    return plan_share_compare(counts[a], map_agent(layout->map, a)->weight, counts[b] + allowance,
-                              map_agent(layout->map, b)->weight);
+    return share(a, a->count[aspect]) < share(b, b->count[aspect]);
 }
 
-uint16_t layout_choose(struct layout *layout, const struct partition *partition, const struct repute *reputes)
+/* Each table is spread by itself, as tables differ in size. The overall count settles ties, so that small
+ * tables do not all start on one agent. */
+uint16_t board_choose(struct board *board, const struct piece *piece, uint16_t except)
 {
-    const struct map *map = layout->map;
-    uint16_t open[AGENTS_MAX], lightest = NO_AGENT, best = NO_AGENT;
-    unsigned count = 0, fewest = UINT_MAX, synced = partition_synced(partition);
-    for (uint16_t slot = 0; slot < map->agents->count; slot++) {
-        if (!plan_is_candidate(map_agent(map, slot), layout->store) || partition_standing(partition, slot))
+    const struct post *suited[AGENTS_MAX], *lightest = NULL, *best = NULL;
+    const struct deck *deck = piece->deck;
+    unsigned count = 0, fewest = UINT_MAX,
+             peers = deck->def->copies.replicas > 1 ? partition_synced(&piece->now) : 0;
+    for (size_t i = 0; i < board->open->len; i++) {
+        const struct post *post = board->open->pdata[i];
+        if (!piece->venue->admits[post->slot] || partition_standing(&piece->now, post->slot))
             continue;
-        struct repute repute = reputes ? reputes[slot] : (struct repute){0};
-        unsigned drawbacks = neighbours(map, partition, slot) + (repute.failing ? REPLICAS_MAX : 0);
+        unsigned drawbacks = board_neighbours(board, &piece->now, post->slot, except) +
+                             (post->repute.failing ? REPLICAS_MAX : 0);
         count = drawbacks < fewest ? 0 : count;
         fewest = MIN(fewest, drawbacks);
-        if (drawbacks > fewest || repute.paused)
+        if (drawbacks > fewest || post->repute.paused)
             continue;
-        if (!count || load_order(layout, layout->in_table, slot, lightest, 0) < 0)
-            lightest = slot;
-        open[count++] = slot;
+        if (!count || table_share(deck, COPIES, post, 0) < table_share(deck, COPIES, lightest, 0))
+            lightest = post;
+        suited[count++] = post;
     }
+    GHashTable *pairs = pairs_of(piece->deck);
     fewest = UINT_MAX;
     for (unsigned i = 0; i < count; i++) {
-        if (load_order(layout, layout->in_table, open[i], lightest, layout->slack) > 0)
+        if (table_share(deck, COPIES, suited[i], 0) > table_share(deck, COPIES, lightest, board->slack))
             continue;
-        unsigned shared = pairs_add(layout, partition, synced, open[i], 0);
-        if (shared < fewest ||
-            (shared == fewest && load_order(layout, layout->overall, open[i], best, 0) < 0))
-            best = open[i];
+        unsigned shared = pairs_add(pairs, &piece->now, peers, suited[i]->slot, 0);
+        if (!best || shared < fewest || (shared == fewest && holds_less(COPIES, suited[i], best)))
+            best = suited[i];
         fewest = MIN(fewest, shared);
     }
-    if (best != NO_AGENT) {
-        layout_count(layout, best, 1);
-        pairs_add(layout, partition, synced, best, 1);
+    if (best)
+        pairs_add(pairs, &piece->now, peers, best->slot, 1);
+    return best ? best->slot : NO_AGENT;
+}
+
+uint16_t board_add_copy(struct board *board, struct piece *piece)
+{
+    uint16_t slot = board_choose(board, piece, NO_AGENT);
+    if (slot != NO_AGENT) {
+        partition_set_standing(&piece->now, slot, COPY_FOLLOWER);
+        board_count(board, piece->deck, COPIES, slot, 1);
     }
-    return best;
+    return slot;
 }
 
-void layout_fill(struct layout *layout, struct partition *partition, unsigned replicas)
+static unsigned drawbacks_of(const struct board *board, const struct piece *piece, uint16_t slot)
 {
-    while (partition_synced(partition) < replicas)
-        partition_set_standing(partition, layout_choose(layout, partition, NULL), COPY_FOLLOWER);
+    bool down = !map_agent(board->map, slot)->owner.live;
+    bool unwanted = !board->posts[slot].open || !piece->venue->admits[slot];
+    return (down + unwanted) * (FOLLOWERS_MAX + 1) + board_neighbours(board, &piece->now, slot, NO_AGENT);
 }
 
-static bool is_more_spare(const struct layout *layout, const struct partition *partition, uint16_t a,
-                          uint16_t b)
+static bool is_more_spare(const struct board *board, const struct piece *piece, uint16_t a, uint16_t b)
 {
-    const struct map *map = layout->map;
-    int order = map_agent(map, b)->owner.live - map_agent(map, a)->owner.live;
-    order = order ? order : (int)neighbours(map, partition, a) - (int)neighbours(map, partition, b);
-    return (order ? order : load_order(layout, layout->in_table, a, b, 0)) > 0;
+    unsigned of_a = drawbacks_of(board, piece, a), of_b = drawbacks_of(board, piece, b);
+    return of_a != of_b ? of_a > of_b
+                        : table_share(piece->deck, COPIES, &board->posts[a], 0) >
+                              table_share(piece->deck, COPIES, &board->posts[b], 0);
 }
 
-void layout_trim(struct layout *layout, struct partition *partition, unsigned replicas)
+void board_trim(struct board *board, struct piece *piece)
 {
-    while (partition_synced(partition) > replicas) {
+    struct partition *partition = &piece->now;
+    while (partition_synced(partition) > piece->deck->def->copies.replicas) {
         uint16_t spare = partition->followers[0];
         for (unsigned i = 1; i < partition->follower_count; i++)
-            if (is_more_spare(layout, partition, partition->followers[i], spare))
+            if (is_more_spare(board, piece, partition->followers[i], spare))
                 spare = partition->followers[i];
         partition_set_standing(partition, spare, COPY_NONE);
-        layout_count(layout, spare, -1);
+        board_count(board, piece->deck, COPIES, spare, -1);
     }
 }
 
-void plan_table(const struct map *map, enum store store, unsigned replicas, uint32_t count,
-                struct partition *out)
+static uint16_t leader_choose(const struct board *board, const struct deck *deck)
 {
-    uint32_t agents = plan_count_candidates(map, store), planned = count;
-    if (replicas > 1)
-        planned = MIN(count, MAX(LOOKS_MAX / agents / replicas, agents * PATTERN_PER_AGENT_MIN));
-    g_autofree uint16_t *leaders = g_new(uint16_t, planned);
-    plan_first(map, store, planned, leaders);
-    AUTO_LAYOUT layout = layout_new(map, NULL, store);
+    const struct post *best = NULL;
+    for (size_t i = 0; i < board->open->len; i++) {
+        const struct post *post = board->open->pdata[i];
+        double more = best ? table_share(deck, LEADS, post, 0) - table_share(deck, LEADS, best, 0) : -1;
+        if (deck->venue->admits[post->slot] && (more < 0 || (more == 0 && holds_less(LEADS, post, best))))
+            best = post;
+    }
+    g_assert(best);
+    return best->slot;
+}
+
+static void piece_lay(struct board *board, struct deck *deck, const struct partition *partition)
+{
+    board->pieces[board->piece_count++] = board_piece(board, deck, partition);
+    board_count(board, deck, LEADS, partition->leader, 1);
+    for (unsigned i = 0; i < partition_synced(partition); i++)
+        board_count(board, deck, COPIES, partition_copy(partition, i), 1);
+}
+
+void plan_table(const struct map *map, const struct definition *def, uint32_t count, struct partition *out)
+{
+    g_autoptr(Board) board = board_new(&(struct brief){map}, def->store);
+    struct deck *deck = board_deck(board, NULL, def);
+    uint32_t agents = board->open->len, replicas = def->copies.replicas;
+    uint32_t planned = MIN(count, MAX(LOOKS_MAX / agents / replicas, agents * PATTERN_PER_AGENT_MIN));
+    board->pieces = g_new(struct piece, count);
     for (uint32_t i = 0; i < planned; i++)
-        layout_count(layout, leaders[i], 1);
+        piece_lay(board, deck, &(struct partition){.leader = leader_choose(board, deck)});
     for (uint32_t i = 0; i < planned; i++) {
         /* The last rounds even out what the slack has let pass. */
-        layout->slack = planned - i > 2 * agents;
-        out[i] = (struct partition){.id = i, .leader = leaders[i]};
-        layout_fill(layout, &out[i], replicas);
+        board->slack = planned - i > 2 * agents;
+        for (unsigned copies = 1; copies < replicas; copies++)
+            board_add_copy(board, &board->pieces[i]);
     }
-    for (uint32_t i = planned; i < count; i++) {
-        out[i] = out[i - planned];
+    for (uint32_t i = planned; i < count; i++)
+        piece_lay(board, deck, &board->pieces[i - planned].now);
+    for (uint32_t i = 0; i < count; i++)
+        board_shelve(board, &board->pieces[i]);
+    board_settle(board);
+    for (uint32_t i = 0; i < count; i++) {
+        out[i] = board->pieces[i].now;
         out[i].id = i;
     }
 }

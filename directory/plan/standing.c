@@ -28,25 +28,37 @@ void plan_drop_behind(struct partition *partition)
     partition->behind_count = 0;
 }
 
+static bool share_zone(const struct map *map, uint16_t a, uint16_t b)
+{
+    const char *zone = map_agent(map, a)->owner.zone;
+    return zone && g_strcmp0(zone, map_agent(map, b)->owner.zone) == 0;
+}
+
+/* The copy that a new leader replaces, if none was named. */
+static uint16_t displaced_by(const struct map *map, const struct partition *partition, uint16_t agent)
+{
+    for (unsigned i = 0; i < partition_synced(partition); i++)
+        if (share_zone(map, agent, partition_copy(partition, i)))
+            return partition_copy(partition, i);
+    return partition->leader;
+}
+
 struct partition plan_switch(const struct map *map, const struct table *table,
                              const struct transfer *transfer)
 {
     struct partition next = *table_partition(table, transfer->partition);
-    uint16_t agent = transfer->agent, leaving = next.leader;
-    bool is_new = !partition_in_sync(&next, agent);
+    uint16_t agent = transfer->agent, leaving = (uint16_t)(transfer->leaving - 1);
+    bool is_new = !partition_in_sync(&next, agent), leads = transfer->kind == TRANSFER_PARTITION;
+    if (leads && leaving == NO_AGENT)
+        leaving = displaced_by(map, &next, agent);
     /* A new copy has no record of what they missed, so it could never catch them up. */
     if (is_new)
         plan_drop_behind(&next);
-    if (transfer->kind == TRANSFER_COPY) {
-        if (is_new)
-            partition_set_standing(&next, agent, COPY_FOLLOWER);
-        return next;
-    }
-    for (unsigned i = 0; i < next.follower_count && !plan_share_zone(map, agent, leaving); i++)
-        if (plan_share_zone(map, agent, next.followers[i]))
-            leaving = next.followers[i];
-    partition_set_standing(&next, agent, COPY_LEADER);
-    if (is_new && partition_synced(&next) > table->def.copies.replicas)
+    if (leads || is_new)
+        partition_set_standing(&next, agent, leads ? COPY_LEADER : COPY_FOLLOWER);
+    /* If a copy has been lost meanwhile, or the one to go has come to lead, it stays. */
+    if (is_new && partition_synced(&next) > table->def.copies.replicas &&
+        partition_standing(&next, leaving) == COPY_FOLLOWER)
         partition_set_standing(&next, leaving, COPY_NONE);
     return next;
 }
@@ -57,9 +69,8 @@ uint32_t *plan_count_leads(const struct map *map)
     const struct table *table;
     const struct partition *partition;
     PAGED_EACH (table, map->tables)
-        if (table->def.store == STORE_BUILTIN)
-            PAGED_EACH (partition, table->partitions)
-                leads[partition->leader]++;
+        PAGED_EACH (partition, table->partitions)
+            leads[partition->leader]++;
     return leads;
 }
 
@@ -77,7 +88,8 @@ void plan_succeed(const struct map *map, struct partition *partition, copy_set h
     uint64_t least = UINT64_MAX;
     for (unsigned i = 0; i < partition_synced(partition); i++) {
         uint16_t slot = partition_copy(partition, i);
-        uint64_t cost = (uint64_t)!map_agent(map, slot)->owner.live << 32 | leads[slot];
+        uint64_t cost = (uint64_t)!map_agent(map, slot)->owner.live << 33 |
+                        (uint64_t)map->agents->at[slot].cordoned << 32 | leads[slot];
         if (heirs & COPY_BIT(i) && cost < least) {
             best = slot;
             least = cost;

@@ -1,14 +1,16 @@
 #include "directory/plan/upkeep.h"
 
-static bool has_spare_agent(const struct map *map, const struct partition *partition)
+static bool has_spare_agent(const struct map *map, const struct table *table,
+                            const struct partition *partition)
 {
     for (uint16_t slot = 0; slot < map->agents->count; slot++)
-        if (plan_is_candidate(map_agent(map, slot), STORE_BUILTIN) && !partition_standing(partition, slot))
+        if (!partition_standing(partition, slot) &&
+            plan_is_open(map, slot, demand_of(&table->def, partition)))
             return true;
     return false;
 }
 
-bool plan_prune(const struct map *map, const struct table *table, const bool *overdue, struct layout **layout,
+bool plan_prune(const struct map *map, const struct table *table, const bool *overdue, struct board **board,
                 struct partition *partition)
 {
     const struct partition before = *partition;
@@ -16,15 +18,17 @@ bool plan_prune(const struct map *map, const struct table *table, const bool *ov
     if (!map_leader(map, partition)->owner.live)
         return false;
     if (partition_synced(partition) > copies->replicas) {
-        *layout = *layout ? *layout : layout_new(map, table, STORE_BUILTIN);
-        layout_trim(*layout, partition, copies->replicas);
+        *board = *board ? *board : board_new(&(struct brief){map}, STORE_BUILTIN);
+        struct piece piece = board_piece(*board, board_deck(*board, table, &table->def), &before);
+        board_trim(*board, &piece);
+        *partition = piece.now;
         plan_drop_behind(partition);
         return true;
     }
     /* An old copy is better than none, where nothing would take its place. */
     for (unsigned i = partition_synced(&before); i < partition_copies(&before); i++)
         if (overdue[partition_copy(&before, i)] &&
-            (partition_synced(&before) >= copies->min_in_sync || has_spare_agent(map, &before)))
+            (partition_synced(&before) >= copies->min_in_sync || has_spare_agent(map, table, &before)))
             partition_set_standing(partition, partition_copy(&before, i), COPY_NONE);
     return partition->behind_count != before.behind_count;
 }
@@ -39,5 +43,5 @@ bool plan_wants_copy(const struct map *map, const struct table *table, const boo
         if (map_agent(map, partition_copy(partition, i))->owner.live &&
             !overdue[partition_copy(partition, i)])
             return false;
-    return has_spare_agent(map, partition);
+    return has_spare_agent(map, table, partition);
 }

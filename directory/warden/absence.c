@@ -25,11 +25,11 @@ void absence_clear(struct absence *absence)
 /* Most versions only assign keys. */
 static bool copies_may_differ(const struct map *before, const struct map *now)
 {
-    if (!before || before->agents != now->agents)
+    if (!before || before->agents != now->agents || before->paused != now->paused)
         return true;
     for (uint32_t id = 0; paged_next_difference(before->tables, now->tables, &id); id++) {
         const struct table *a = map_table_by_id(before, id), *b = map_table_by_id(now, id);
-        if (!a || !b || a->term != b->term ||
+        if (!a || !b || a->term != b->term || a->def.policy.labels != b->def.policy.labels ||
             memcmp(&a->def.copies, &b->def.copies, sizeof a->def.copies) != 0)
             return true;
     }
@@ -92,4 +92,15 @@ const char **absence_overdue(const struct absence *absence, int64_t now_ms)
         if (now_ms - ((const struct spell *)spell)->since_ms >= absence->period_ms)
             *next++ = id;
     return overdue;
+}
+
+bool absence_awaits(const struct absence *absence, int64_t now_ms)
+{
+    GHashTableIter iterator;
+    void *id, *spell;
+    for (g_hash_table_iter_init(&iterator, absence->away); g_hash_table_iter_next(&iterator, &id, &spell);)
+        if (now_ms - ((const struct spell *)spell)->since_ms < absence->period_ms &&
+            !absence->seen->agents->at[map_agent_slot(absence->seen, slice_text(id))].cordoned)
+            return true;
+    return false;
 }

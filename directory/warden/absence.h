@@ -22,3 +22,6 @@ bool absence_observe(struct absence *absence, const struct map *map, bool stale,
 
 /* The ids that are overdue, ending with NULL; free the array with g_free(). */
 const char **absence_overdue(const struct absence *absence, int64_t now_ms);
+
+/* Whether an agent is away that may yet come back to its share. */
+bool absence_awaits(const struct absence *absence, int64_t now_ms);

@@ -72,10 +72,21 @@ static void watch(void *context)
     maplog_propose(mender->log, &mender->repair);
 }
 
-void mender_start(struct maplog *log, int64_t replace_after_ms)
+struct mender *mender_start(struct maplog *log, int64_t replace_after_ms)
 {
     struct mender *mender = g_new0(struct mender, 1);
     mender->log = log;
     absence_init(&mender->absence, replace_after_ms);
     loop_every(TICK_MS, watch, mender);
+    return mender;
+}
+
+bool mender_awaits_agent(const struct mender *mender)
+{
+    return absence_awaits(&mender->absence, clock_ms());
+}
+
+void mender_wake(struct mender *mender)
+{
+    mender->due_ms = 0;
 }

@@ -85,7 +85,7 @@ static void watch_agents(void *context)
     /* An agent can come and go between two looks, so those dealt with are checked again now and then. */
     bool finished = warden->finished_ms && clock_ms() - warden->finished_ms < RECHECK_MS &&
                     g_strv_equal(overdue, warden->overdue);
-    if (!*overdue || finished || !maplog_is_planner(warden->log))
+    if (!*overdue || finished || map->paused || !maplog_is_planner(warden->log))
         return;
     g_free(warden->overdue);
     warden->overdue = g_steal_pointer(&overdue);

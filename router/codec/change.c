@@ -26,6 +26,10 @@ enum record {
     RECORD_NEXT_TRANSFER = 18,
     RECORD_SIGNATURE = 19,
     RECORD_REDUNDANCY = 20,
+    RECORD_AGENT_CORDON = 21,
+    RECORD_PAUSE = 22,
+    RECORD_POLICY = 23,
+    RECORD_RULES = 24,
 };
 
 static void record_begin(struct buf *out, enum record kind, uint32_t subject)
@@ -73,6 +77,16 @@ void change_agent_floor(struct buf *out, uint16_t slot, uint64_t floor)
     record_number(out, RECORD_AGENT_FLOOR, slot, floor);
 }
 
+void change_agent_cordon(struct buf *out, uint16_t slot, bool cordoned)
+{
+    record_number(out, RECORD_AGENT_CORDON, slot, cordoned);
+}
+
+void change_pause(struct buf *out, bool paused)
+{
+    record_number(out, RECORD_PAUSE, 0, paused);
+}
+
 void change_forget_agent(struct buf *out, uint16_t slot)
 {
     record_begin(out, RECORD_FORGET_AGENT, slot);
@@ -99,6 +113,25 @@ void change_redundancy(struct buf *out, uint32_t table, struct redundancy copies
     redundancy_put(out, copies);
 }
 
+void change_policy(struct buf *out, uint32_t table, struct policy policy)
+{
+    record_number(out, RECORD_POLICY, table, policy.split_bytes);
+    wire_put_number(out, policy.manual);
+    wire_put_text(out, policy.labels);
+}
+
+static bool labels_read(struct edit *edit, struct wire *in, const char **out)
+{
+    return roster_intern_labels(edit->map->roster, wire_bytes(in, LABELS_MAX_LEN), out, edit->error);
+}
+
+static bool apply_policy(struct edit *edit, struct wire *in, struct policy *policy)
+{
+    policy->split_bytes = wire_number(in, INT64_MAX);
+    policy->manual = wire_number(in, true);
+    return labels_read(edit, in, &policy->labels);
+}
+
 void change_table(struct buf *out, uint32_t table, const struct definition *def, uint32_t next_partition)
 {
     record_begin(out, RECORD_TABLE, table);
@@ -111,6 +144,8 @@ void change_table(struct buf *out, uint32_t table, const struct definition *def,
     redundancy_put(out, def->copies);
     wire_put_word(out, def->digest);
     wire_put_number(out, next_partition);
+    if (def->policy.labels || def->policy.split_bytes || def->policy.manual)
+        change_policy(out, table, def->policy);
 }
 
 static bool apply_table(struct edit *edit, struct wire *in, uint32_t id)
@@ -165,6 +200,24 @@ static bool apply_partition(struct edit *edit, struct wire *in, struct table *ta
     for (unsigned i = 1; i < partition_copies(&partition); i++)
         partition.followers[i - 1] = wire_number(in, AGENTS_MAX);
     return !in->failed && edit_partition(edit, table, &partition);
+}
+
+void change_rules(struct buf *out, uint32_t table, uint32_t partition, struct rules rules)
+{
+    record_number(out, RECORD_RULES, table, partition);
+    wire_put_number(out, rules.home);
+    wire_put_number(out, rules.keys_chosen);
+    wire_put_number(out, rules.solo);
+    wire_put_text(out, rules.labels);
+}
+
+static bool apply_rules(struct edit *edit, struct wire *in, struct table *table)
+{
+    uint32_t id = wire_number(in, PARTITION_ID_MAX);
+    struct rules rules = {.home = wire_number(in, AGENTS_MAX)};
+    rules.keys_chosen = wire_number(in, true);
+    rules.solo = wire_number(in, true);
+    return labels_read(edit, in, &rules.labels) && !in->failed && edit_rules(edit, table, id, rules);
 }
 
 void change_drop_partition(struct buf *out, uint32_t table, uint32_t partition)
@@ -331,6 +384,10 @@ static bool apply_to_table(struct edit *edit, struct wire *in, enum record kind,
     case RECORD_REDUNDANCY:
         table->def.copies = redundancy_read(in);
         return true;
+    case RECORD_POLICY:
+        return apply_policy(edit, in, &table->def.policy);
+    case RECORD_RULES:
+        return apply_rules(edit, in, table);
     case RECORD_ABORT_TRANSFER:
     case RECORD_APPLY_TRANSFER:
         return edit_end_transfer(edit, table, wire_number(in, UINT32_MAX), kind == RECORD_APPLY_TRANSFER);
@@ -348,8 +405,8 @@ static bool apply_to_table(struct edit *edit, struct wire *in, enum record kind,
 static bool apply_record(struct edit *edit, struct wire *in)
 {
     enum record kind = wire_number(in, UINT8_MAX);
-    uint32_t subject = wire_number(
-        in, kind <= RECORD_FORGET_AGENT || kind == RECORD_AGENT_FLOOR ? AGENTS_MAX - 1 : TABLE_ID_MAX);
+    bool of_agent = kind <= RECORD_FORGET_AGENT || kind == RECORD_AGENT_FLOOR || kind == RECORD_AGENT_CORDON;
+    uint32_t subject = wire_number(in, of_agent ? AGENTS_MAX - 1 : TABLE_ID_MAX);
     if (in->failed)
         return false;
     switch (kind) {
@@ -361,6 +418,11 @@ static bool apply_record(struct edit *edit, struct wire *in)
         return apply_signature(edit, in);
     case RECORD_AGENT_FLOOR:
         return edit_agent_floor(edit, subject, wire_number(in, edit->map->mark.version));
+    case RECORD_AGENT_CORDON:
+        return edit_agent_cordon(edit, subject, wire_number(in, true));
+    case RECORD_PAUSE:
+        edit->map->paused = wire_number(in, true);
+        return true;
     case RECORD_TABLE:
         return apply_table(edit, in, subject);
     case RECORD_DROP_TABLE:

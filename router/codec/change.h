@@ -8,13 +8,17 @@ void change_signature(struct buf *out, struct signature signature);
 void change_agent(struct buf *out, uint16_t slot, const struct agent *agent);
 void change_forget_agent(struct buf *out, uint16_t slot);
 void change_agent_floor(struct buf *out, uint16_t slot, uint64_t floor);
+void change_agent_cordon(struct buf *out, uint16_t slot, bool cordoned);
+void change_pause(struct buf *out, bool paused);
 /* Its partitions and then its spans must follow, in the same change. */
 void change_table(struct buf *out, uint32_t table, const struct definition *def, uint32_t next_partition);
 void change_redundancy(struct buf *out, uint32_t table, struct redundancy copies);
+void change_policy(struct buf *out, uint32_t table, struct policy policy);
 void change_drop_table(struct buf *out, uint32_t table);
 void change_next_table(struct buf *out, uint32_t table);
 /* Uses the id and the copies; the epochs and the term count only in a snapshot. */
 void change_partition(struct buf *out, uint32_t table, const struct partition *partition);
+void change_rules(struct buf *out, uint32_t table, uint32_t partition, struct rules rules);
 void change_drop_partition(struct buf *out, uint32_t table, uint32_t partition);
 void change_spans(struct buf *out, uint32_t table, const struct span *list, uint32_t count);
 void change_move_spans(struct buf *out, uint32_t table, uint32_t from, uint32_t to, struct slice at);

@@ -23,8 +23,11 @@ static void write_table(const struct table *table, struct buf *out)
 {
     const struct partition *partition;
     change_table(out, table->id, &table->def, table->next_partition);
-    PAGED_EACH (partition, table->partitions)
+    PAGED_EACH (partition, table->partitions) {
         change_partition(out, table->id, partition);
+        if (!rules_equal(partition->rules, (struct rules){0}))
+            change_rules(out, table->id, partition->id, partition->rules);
+    }
     if (table->spans)
         change_spans(out, table->id, table->spans->at, table->spans->count);
     change_assign_cursor(out, table->id, table->assign_cursor);
@@ -47,10 +50,13 @@ static void write_records(struct snapshot_writer *writer, struct buf *out)
                 change_agent(out, slot, map_agent(map, slot));
                 change_agent_floor(out, slot, map->agents->at[slot].floor);
             }
+            if (map->agents->at[slot].cordoned)
+                change_agent_cordon(out, slot, true);
         }
         writer->stage = SNAPSHOT_TABLE;
     } else if (!table) {
         change_next_table(out, map->next_table);
+        change_pause(out, map->paused);
         writer->stage = SNAPSHOT_END;
     } else if (writer->stage == SNAPSHOT_TABLE) {
         write_table(table, out);

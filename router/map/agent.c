@@ -56,8 +56,10 @@ void agent_put(struct buf *out, const struct agent *agent)
     wire_put_number(out, agent->store);
     wire_put_number(out, agent->weight);
     wire_put_number(out, agent->owner.live);
-    if (agent->disk)
+    if (agent->disk || agent->labels)
         wire_put_word(out, agent->disk);
+    if (agent->labels)
+        wire_put_text(out, agent->labels);
 }
 
 bool agent_equal(const struct agent *a, const struct agent *b)
@@ -105,19 +107,23 @@ static bool agent_read(struct wire *in, char *room, struct agent *out, struct er
     out->weight = wire_number(in, WEIGHT_MAX);
     out->owner.live = wire_number(in, 1);
     out->disk = in->rest.len ? wire_word(in) : 0;
+    out->labels = in->rest.len ? text_read(in, &room) : NULL;
     return (!in->failed && !in->rest.len && out->owner.id && out->owner.address && out->weight &&
             name_check("id", slice_text(out->owner.id), error)) ||
            error_set(error, ERR_CORRUPT, "an agent record is malformed");
 }
 
-const struct agent *roster_intern(struct roster *roster, struct slice encoded, struct error *error)
+/* A member with no id holds only labels. */
+static struct member *member_intern(struct roster *roster, struct slice encoded, bool is_agent,
+                                    struct error *error)
 {
     _Atomic(struct member *) *chain = &roster->chains[hash_text(HASH_XXH3, encoded) % ROSTER_CHAINS];
     for (struct member *member = *chain; member; member = member->next)
-        if (slice_equal(encoded, slice_of(member->bytes, member->encoded_len)))
-            return &member->agent;
+        if (!member->agent.owner.id != is_agent &&
+            slice_equal(encoded, slice_of(member->bytes, member->encoded_len)))
+            return member;
 
-    struct member *member = calloc(1, sizeof *member + 2 * encoded.len + 4);
+    struct member *member = calloc(1, sizeof *member + 2 * encoded.len + 5);
     if (!member) {
         error_no_memory(error);
         return NULL;
@@ -125,10 +131,23 @@ const struct agent *roster_intern(struct roster *roster, struct slice encoded, s
     member->next = *chain;
     member->encoded_len = encoded.len;
     char *room = mempcpy(member->bytes, encoded.data, encoded.len);
-    if (!agent_read(&(struct wire){encoded}, room, &member->agent, error)) {
+    if (is_agent && !agent_read(&(struct wire){encoded}, room, &member->agent, error)) {
         free(member);
         return NULL;
     }
     *chain = member;
-    return &member->agent;
+    return member;
+}
+
+const struct agent *roster_intern(struct roster *roster, struct slice encoded, struct error *error)
+{
+    const struct member *member = member_intern(roster, encoded, true, error);
+    return member ? &member->agent : NULL;
+}
+
+bool roster_intern_labels(struct roster *roster, struct slice text, const char **out, struct error *error)
+{
+    const struct member *member = text.len ? member_intern(roster, text, false, error) : NULL;
+    *out = member ? member->bytes : NULL;
+    return member || !text.len;
 }

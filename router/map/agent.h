@@ -6,6 +6,7 @@
 #define AGENTS_MAX 10000
 #define NAME_MAX_LEN 64
 #define AGENT_TEXT_MAX 1024
+#define LABELS_MAX_LEN 512
 #define WEIGHT_UNIT 1000 /* weights are kept in thousandths, so that plans need no rounding rules */
 #define WEIGHT_MAX (1000 * WEIGHT_UNIT)
 
@@ -16,7 +17,8 @@ struct agent {
     struct partdir_owner owner;
     enum store store;
     uint32_t weight;
-    uint64_t disk; /* names its data folder; 0 if its store keeps none */
+    uint64_t disk;      /* names its data folder; 0 if its store keeps none */
+    const char *labels; /* "name=value,..." in order of name; or NULL */
 };
 
 /* The rule for table names, agent ids, zones and token names. `what` starts the message. */
@@ -35,3 +37,5 @@ void roster_free(struct roster *roster);
 
 /* Decodes and checks a record. It lasts until roster_free(). One thread at a time. */
 const struct agent *roster_intern(struct roster *roster, struct slice encoded, struct error *error);
+/* The same for a set of labels, so that equal sets have equal addresses. An empty one is NULL. */
+bool roster_intern_labels(struct roster *roster, struct slice text, const char **out, struct error *error);

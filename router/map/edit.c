@@ -31,7 +31,6 @@ static bool slot_set(struct edit *edit, uint16_t slot, struct agent_slot value)
 
 bool edit_agent(struct edit *edit, uint16_t slot, const struct agent *agent)
 {
-
     const struct agent *holder = map_agent(edit->map, slot);
     if (!agent && !agent_is_idle(edit, slot))
         return false;
@@ -39,15 +38,31 @@ bool edit_agent(struct edit *edit, uint16_t slot, const struct agent *agent)
                          : map_agent_slot(edit->map, slice_text(agent->owner.id)) != NO_AGENT))
         return refuse(edit, "agent %s is in the wrong slot", agent->owner.id);
 
-    return slot_set(edit, slot,
-                    (struct agent_slot){agent, agent && holder ? edit->map->agents->at[slot].floor : 0});
+    struct agent_slot value = agent && holder ? edit->map->agents->at[slot] : (struct agent_slot){0};
+    value.agent = agent;
+    return slot_set(edit, slot, value);
+}
+
+static bool slot_get(struct edit *edit, uint16_t slot, struct agent_slot *out)
+{
+    if (!map_agent(edit->map, slot))
+        return refuse(edit, "agent slot %u is empty", slot);
+    *out = edit->map->agents->at[slot];
+    return true;
 }
 
 bool edit_agent_floor(struct edit *edit, uint16_t slot, uint64_t floor)
 {
-    const struct agent *agent = map_agent(edit->map, slot);
-    return agent ? slot_set(edit, slot, (struct agent_slot){agent, floor})
-                 : refuse(edit, "agent slot %u is empty", slot);
+    struct agent_slot old;
+    return slot_get(edit, slot, &old) &&
+           slot_set(edit, slot, (struct agent_slot){old.agent, floor, old.cordoned});
+}
+
+bool edit_agent_cordon(struct edit *edit, uint16_t slot, bool cordoned)
+{
+    struct agent_slot old;
+    return slot_get(edit, slot, &old) &&
+           slot_set(edit, slot, (struct agent_slot){old.agent, old.floor, cordoned});
 }
 
 /* Inserts *id at rank, or removes what is there if id is NULL. */
@@ -174,6 +189,7 @@ bool edit_partition(struct edit *edit, struct table *table, const struct partiti
     partition->shared = (struct shared){.refs = 1};
     partition->pin_count = old ? old->pin_count : 0;
     partition->span_count = old ? old->span_count : 0;
+    partition->rules = old ? old->rules : (struct rules){0};
     if (!edit->loading) {
         bool stays = old && old->leader == value->leader;
         partition->epoch = stays ? old->epoch : edit->map->mark.version;
@@ -186,6 +202,16 @@ bool edit_partition(struct edit *edit, struct table *table, const struct partiti
     if (value->id >= table->next_partition)
         table->next_partition = value->id + 1;
     return paged_set(&table->partitions, value->id, partition) || error_no_memory(edit->error);
+}
+
+bool edit_rules(struct edit *edit, struct table *table, uint32_t id, struct rules rules)
+{
+    if (rules.home && !map_agent(edit->map, rules.home - 1))
+        return refuse(edit, "partition %u has an unknown home", id);
+    struct partition *partition = own(edit, &table->partitions, id, sizeof *partition, NULL);
+    if (partition)
+        partition->rules = rules;
+    return partition;
 }
 
 bool edit_drop_partition(struct edit *edit, struct table *table, uint32_t id)

@@ -13,6 +13,7 @@ struct edit {
 /* NULL forgets the agent, which must hold nothing. */
 bool edit_agent(struct edit *edit, uint16_t slot, const struct agent *agent);
 bool edit_agent_floor(struct edit *edit, uint16_t slot, uint64_t floor);
+bool edit_agent_cordon(struct edit *edit, uint16_t slot, bool cordoned);
 bool edit_add_table(struct edit *edit, uint32_t id, const struct definition *def, uint32_t next_partition);
 bool edit_drop_table(struct edit *edit, uint32_t id);
 
@@ -21,6 +22,8 @@ struct table *edit_table(struct edit *edit, uint32_t id);
 
 /* Creates a partition or sets its copies, which begins a new term. */
 bool edit_partition(struct edit *edit, struct table *table, const struct partition *value);
+/* Leaves its epoch and term alone. */
+bool edit_rules(struct edit *edit, struct table *table, uint32_t id, struct rules rules);
 /* The partition must have no span and no pin. */
 bool edit_drop_partition(struct edit *edit, struct table *table, uint32_t id);
 /* A new table's spans. */

@@ -39,6 +39,7 @@ struct map *map_draft(const struct map *map)
     draft->names = shared_ref(map->names);
     draft->lineage = shared_ref(map->lineage);
     draft->next_table = map->next_table;
+    draft->paused = map->paused;
     draft->roster = map->roster;
     return draft;
 }

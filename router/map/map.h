@@ -21,6 +21,7 @@ struct agent_slots {
     struct agent_slot {
         const struct agent *agent; /* NULL where one was forgotten */
         uint64_t floor; /* its disk took part in a transfer at this version, so an older disk lacks rows */
+        bool cordoned;  /* it is given nothing new */
     } at[];
 };
 
@@ -39,6 +40,7 @@ struct map {
     struct table_names *names;
     struct lineage *lineage;
     uint32_t next_table;
+    bool paused;           /* automatic work waits */
     struct roster *roster; /* borrowed; it outlives the map */
     struct map *retired;   /* a cell's link to other maps that await their readers */
 };

@@ -11,6 +11,19 @@
 #define FOLLOWERS_MAX 8
 #define NO_AGENT UINT16_MAX
 
+/* What placement must respect. */
+struct rules {
+    const char *labels; /* that its agents must have, beside the table's; or NULL */
+    uint16_t home;      /* one more than the slot that an operator chose to lead it; or 0 */
+    bool keys_chosen;   /* an operator put keys in it */
+    bool solo;          /* it was made for one hot key, and is assigned no others */
+};
+
+static inline bool rules_equal(struct rules a, struct rules b)
+{
+    return a.labels == b.labels && a.home == b.home && a.keys_chosen == b.keys_chosen && a.solo == b.solo;
+}
+
 struct partition {
     struct shared shared;
     uint64_t epoch; /* the version that last changed its leader or its keys */
@@ -24,6 +37,7 @@ struct partition {
     uint32_t pin_count;
     uint32_t span_count;
     uint16_t followers[FOLLOWERS_MAX];
+    struct rules rules;
 };
 
 enum standing { COPY_NONE, COPY_BEHIND, COPY_FOLLOWER, COPY_LEADER };

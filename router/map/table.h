@@ -21,7 +21,13 @@ struct redundancy {
     uint8_t min_wanted; /* takes its place once every partition has that many copies in sync */
 };
 
-/* Only the redundancy changes after a table is created. */
+struct policy {
+    const char *labels;   /* that its agents must have; or NULL */
+    uint64_t split_bytes; /* 0 for the default */
+    bool manual;          /* it is balanced only on request */
+};
+
+/* Only the redundancy and the policy change after a table is created. */
 struct definition {
     enum scheme scheme;
     enum hash_kind hash;
@@ -29,6 +35,7 @@ struct definition {
     enum assign assign;
     enum store store;
     struct redundancy copies;
+    struct policy policy;
     uint64_t digest; /* of the whole request, splits and lists too, to know it when it comes again */
     char name[NAME_MAX_LEN + 1];
 };

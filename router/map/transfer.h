@@ -27,7 +27,10 @@ struct transfer {
     when the in-sync copies of a partition on one of its legs change. */
     uint64_t rate;    /* bytes a second from each source; 0 for no limit */
     uint32_t partition;
-    uint32_t into;
+    union {
+        uint32_t into;
+        uint32_t leaving; /* one more than the slot whose copy `agent` replaces; 0 leaves that open */
+    };
     uint16_t agent;
     bool closing;     /* all of its sources are ready, and are to pause their writes */
     struct pins keys; /* each to a partition, or to TRANSFER_UNPIN */

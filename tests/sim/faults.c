@@ -125,7 +125,7 @@ void command_random(struct world *world, bool may_resize)
         break;
     case 8:
         if (may_resize)
-            desk_partition(desk, decide_redundancy, "t", 0, "{'replicas':%u,'min_in_sync':%u}", replicas,
+            desk_partition(desk, decide_change_table, "t", 0, "{'replicas':%u,'min_in_sync':%u}", replicas,
                            1 + world_pick(world, MAX(replicas - 1, 1)));
         break;
     default:

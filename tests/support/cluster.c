@@ -56,6 +56,7 @@ static char **command_line(const struct instance *instance)
         {"--id", instance->id},
         {"--store", instance->id ? "none" : NULL},
         {"--data", instance->data},
+        {"--balance-after-ms", instance->id ? NULL : "2000000000"},
     };
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
     g_strv_builder_add(argv, build_path(instance->id ? "bin/partdir-agent" : "bin/partdir-directory"));

@@ -1,7 +1,8 @@
 /* Directories and agents as real processes, under their own root in an ensemble. For the main thread only.
  *
  * `flags` are extra arguments, split as a shell would. One that the fixture also sets (--zookeeper, --root,
- * --listen, --store, --data) replaces the fixture's. */
+ * --listen, --store, --data, and --balance-after-ms, by which it stops automatic balancing) replaces the
+ * fixture's. */
 #pragma once
 
 #include "tests/support/ensemble.h"

@@ -66,7 +66,7 @@ bool desk_commit(struct desk *desk, struct command command, const struct buf *ch
     if (draft.broken)
         fail_msg("an accepted change did not apply: %s", draft.breakage.message);
     if (draft.change.len || draft.notes.len) {
-        assert_true(accepted);
+        assert_true(accepted || desk->outcome.postponed);
         struct slice bytes = buf_slice(&draft.change);
         draft.map->mark = change_mark(desk->map->mark, 7, bytes);
         change_frame_put_header(&desk->frame,
@@ -77,7 +77,7 @@ bool desk_commit(struct desk *desk, struct command command, const struct buf *ch
         desk->map = shared_ref(draft.map);
     }
     draft_close(&draft);
-    return accepted;
+    return desk->outcome.postponed ? desk_commit(desk, command, change) : accepted;
 }
 
 static json_t *body_of(const char *text)

@@ -17,7 +17,7 @@ static void sample_open(struct desk *desk)
     assert_true(desk_create(desk, "t", "{'store':'builtin','partitions':2}"));
     crew_set(desk, 0, "ab/c");
     crew_set(desk, 1, "bcd");
-    assert_true(desk_partition(desk, decide_redundancy, "t", 0, "{'replicas':4,'min_in_sync':3}"));
+    assert_true(desk_partition(desk, decide_change_table, "t", 0, "{'replicas':4,'min_in_sync':3}"));
     assert_true(desk_partition(desk, decide_move, "t", 0, "{'agent':'d'}"));
     crew_report(desk, desk->outcome.operation, 'a', "ready");
 }

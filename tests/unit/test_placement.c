@@ -1,5 +1,6 @@
 /* Where a table's copies go, and changing how many there are. */
 #include "directory/ops/import.h"
+#include "directory/plan/balance.h"
 #include "directory/plan/copies.h"
 #include "tests/support/crew.h"
 
@@ -79,7 +80,7 @@ static void copies_follow_weight(void **state)
             desk_agent(&desk, (char[]){(char)('a' + i), 0}, weights[i]);
         }
         struct partition partitions[400];
-        plan_table(desk.map, STORE_NONE, 3, count, partitions);
+        plan_table(desk.map, &(struct definition){.copies = {3}}, count, partitions);
         for (uint32_t i = 0; i < 3 * count; i++)
             copies[partition_copy(&partitions[i / 3], i % 3)]++;
         for (uint32_t i = 0; i < agents; i++)
@@ -159,7 +160,7 @@ static void a_split_keeps_the_copies(void **state)
 
 static bool change(struct desk *desk, const char *body)
 {
-    return desk_partition(desk, decide_redundancy, "t", 0, "%s", body);
+    return desk_partition(desk, decide_change_table, "t", 0, "%s", body);
 }
 
 static void a_higher_minimum_waits_for_the_copies(void **state)

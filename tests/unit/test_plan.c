@@ -1,5 +1,5 @@
 /* Placement, repair, assignment, split points and the grace period. */
-#include "directory/plan/plan.h"
+#include "directory/plan/balance.h"
 #include "directory/warden/grace.h"
 #include "tests/support/desk.h"
 
@@ -15,11 +15,11 @@ static void placement_follows_weight(void **state)
             total += weights[i] = seed % 2 ? WEIGHT_UNIT : (uint32_t)g_rand_int_range(random, 500, 4000);
             desk_agent(&desk, (char[]){(char)('a' + i), 0}, weights[i]);
         }
-        uint16_t leaders[500];
+        struct partition partitions[500];
         uint32_t count = (uint32_t)g_rand_int_range(random, 1, 500);
-        plan_first(desk.map, STORE_NONE, count, leaders);
+        plan_table(desk.map, &(struct definition){.copies = {1}}, count, partitions);
         for (uint32_t i = 0; i < count; i++)
-            counts[leaders[i]]++;
+            counts[partitions[i].leader]++;
         for (uint32_t i = 0; i < agents; i++)
             if (ABS(counts[i] - (double)count * weights[i] / total) >= 1)
                 fail_msg("seed %u: agent %u has %u of %u", seed, i, counts[i], count);

@@ -231,7 +231,7 @@ static void something_happens(struct desk *desk, GRand *random)
         crew_tend(desk);
         break;
     case 11:
-        desk_partition(desk, decide_redundancy, "t", 0, "{'replicas':%u}", 2 + p % 3);
+        desk_partition(desk, decide_change_table, "t", 0, "{'replicas':%u}", 2 + p % 3);
         break;
     case 12:
     case 13:

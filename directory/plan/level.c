@@ -1,0 +1,386 @@
+/* Evening out the counts of copies and of leads. The lightest agent takes from the heaviest, so nothing
+ * passes through a third.
+ *
+ * Each move lowers the sum of the squares of the agents' counts, overall and, at half the weight, in each
+ * table. So it ends. With equal weights it ends with the overall counts within one of each other, and it does
+ * not move a copy only to bring a table from within two to within one. */
+#include <math.h>
+
+#include "directory/plan/rank.h"
+
+#define TABLE_PART 0.5
+#define GAIN_MIN 0.75
+/* Once a move is found, the search for a better one covers this many. */
+#define PIECES_SEEN 16
+#define DECKS_SEEN 16
+#define GIVERS_SEEN 8
+/* No chain of hand-overs reaches it. */
+#define CUT_OFF UINT32_MAX
+
+struct level {
+    struct board *board;
+    enum aspect aspect;
+    struct deck *deck; /* NULL for all */
+    double heaviest;   /* of the weights */
+    struct rank givers;
+    struct rank takers;
+    /* Each by slot, then by giver, and made on demand: it has nothing for that agent, or for its whole kin.
+     */
+    bool **barren;
+    bool **barren_for_kin;
+    uint32_t *linked; /* by slot: one more than its place in the search for a chain; or CUT_OFF */
+};
+
+struct offer {
+    struct piece *piece;
+    uint16_t from;
+    int cost;
+    double gain;
+    double misfit;
+};
+
+/* What a search for a taker has found. */
+struct search {
+    const struct post *taker;
+    struct offer best;
+    bool personal; /* another agent of its kin might have fared better */
+};
+
+static double share(const struct post *post, uint32_t count, double half)
+{
+    return (count + half) / post->weight;
+}
+
+/* `half` is -0.5 for giving and 0.5 for taking. */
+static double key_of(enum aspect aspect, const struct deck *deck, const struct post *post, double half)
+{
+    return share(post, post->count[aspect], half) +
+           (deck ? TABLE_PART * share(post, deck->shelves[post->slot].count[aspect], half) : 0);
+}
+
+/* 0 unless the move is worth making. No table is made less even for the sake of the others. */
+static double gain_of(enum aspect aspect, const struct deck *deck, const struct post *giver,
+                      const struct post *taker)
+{
+    double gain = key_of(aspect, deck, giver, -0.5) - key_of(aspect, deck, taker, 0.5);
+    return gain * MAX(giver->weight, taker->weight) > GAIN_MIN &&
+                   share(giver, deck->shelves[giver->slot].count[aspect], 0) >
+                       share(taker, deck->shelves[taker->slot].count[aspect], 0)
+               ? gain
+               : 0;
+}
+
+static bool is_borne(const struct board *board, const struct piece *piece, enum aspect aspect, uint16_t from,
+                     const struct post *taker)
+{
+    return heft_welcomes(taker, piece->deck, aspect) && heft_bears(board, piece, aspect, from, taker->slot);
+}
+
+static bool lead_may_pass(const struct board *board, const struct piece *piece, const struct post *taker)
+{
+    return partition_standing(&piece->now, taker->slot) == COPY_FOLLOWER &&
+           piece_may_leave(board, piece, LEADS, piece->now.leader) &&
+           is_borne(board, piece, LEADS, piece->now.leader, taker);
+}
+
+/* How many more moves the plan then has. */
+static int cost_of(const struct piece *piece, enum aspect aspect, uint16_t from, uint16_t to)
+{
+    enum standing least = aspect == LEADS ? COPY_LEADER : COPY_FOLLOWER;
+    return (partition_standing(piece->was, from) >= least) - (partition_standing(piece->was, to) >= least);
+}
+
+/* The best piece evens out the heft along with the count. */
+static double misfit_of(const struct piece *piece, enum aspect aspect, const struct post *giver,
+                        const struct post *taker)
+{
+    double counts = share(giver, giver->count[aspect], 0) - share(taker, taker->count[aspect], 0);
+    double hefts = giver->heft[aspect] / giver->weight - taker->heft[aspect] / taker->weight;
+    return piece->heft[aspect] ? fabs(piece->heft[aspect] - hefts / MAX(counts, 1)) : 0;
+}
+
+static void offer_keep(struct search *search, struct offer offer)
+{
+    const struct offer *best = &search->best;
+    if (!best->piece || (offer.cost != best->cost   ? offer.cost < best->cost
+                         : offer.gain != best->gain ? offer.gain > best->gain
+                                                    : offer.misfit < best->misfit))
+        search->best = offer;
+}
+
+static bool lead_consider(const struct level *level, struct search *search, struct piece *piece)
+{
+    const struct post *giver = &level->board->posts[piece->now.leader], *taker = search->taker;
+    double gain = gain_of(LEADS, piece->deck, giver, taker);
+    if (!gain || !lead_may_pass(level->board, piece, taker))
+        return false;
+    /* The heaviest gives, even where another could for nothing, or that one would have to take again. */
+    offer_keep(search,
+               (struct offer){piece, giver->slot, 0, key_of(LEADS, NULL, giver, -0.5) + gain / AGENTS_MAX,
+                              misfit_of(piece, LEADS, giver, taker)});
+    return true;
+}
+
+/* A copy that takes a lead to where one is needed saves a hand-over; any other lead costs one. */
+static double lead_bonus(const struct board *board, const struct post *giver, const struct post *taker)
+{
+    return giver->count[LEADS] > floor(board->leads_each * giver->weight) &&
+                   taker->count[LEADS] < floor(board->leads_each * taker->weight)
+               ? 1
+               : -1;
+}
+
+static bool copy_consider(const struct level *level, struct search *search, struct piece *piece,
+                          const struct post *giver)
+{
+    const struct board *board = level->board;
+    const struct post *taker = search->taker;
+    if (!piece_may_leave(board, piece, COPIES, giver->slot))
+        return false;
+    bool leads = piece->now.leader == giver->slot, held = partition_standing(&piece->now, taker->slot);
+    /* In a zone, a copy on the taker rules out its whole kin in the same way. */
+    if (held && !map_agent(board->map, taker->slot)->owner.zone)
+        search->personal = true;
+    if (!piece->venue->admits[taker->slot] ||
+        board_neighbours(board, &piece->now, taker->slot, giver->slot) + held >
+            board_neighbours(board, &piece->now, giver->slot, giver->slot))
+        return false;
+    search->personal = true;
+    if (held || !is_borne(board, piece, COPIES, giver->slot, taker) ||
+        (leads && !is_borne(board, piece, LEADS, giver->slot, taker)))
+        return false;
+    double bonus = leads && piece->now.follower_count ? lead_bonus(board, giver, taker) : 0;
+    offer_keep(search, (struct offer){piece, giver->slot, cost_of(piece, COPIES, giver->slot, taker->slot),
+                                      gain_of(COPIES, piece->deck, giver, taker) + bonus / AGENTS_MAX,
+                                      misfit_of(piece, COPIES, giver, taker)});
+    return true;
+}
+
+static bool piece_consider(const struct level *level, struct search *search, struct piece *piece,
+                           const struct post *holder)
+{
+    return level->aspect == LEADS ? lead_consider(level, search, piece)
+                                  : copy_consider(level, search, piece, holder);
+}
+
+/* Looks at the newest pieces, which may move again for nothing, and then goes on from where it last stopped.
+ */
+static bool shelf_search(const struct level *level, struct search *search, const struct deck *deck,
+                         const struct post *holder)
+{
+    struct shelf *shelf = &deck->shelves[holder->slot];
+    GPtrArray *pieces = shelf->pieces;
+    unsigned found = 0, enough = level->aspect == LEADS ? MIN(4 * level->board->open->len, 256) : PIECES_SEEN;
+    for (size_t i = pieces->len; level->aspect == COPIES && i-- && pieces->len - i <= PIECES_SEEN;)
+        if (!partition_standing(((struct piece *)pieces->pdata[i])->was, holder->slot))
+            found += piece_consider(level, search, pieces->pdata[i], holder);
+    for (size_t left = pieces->len, after = 0; left && after<enough; left--, after += found> 0) {
+        shelf->cursor = (shelf->cursor + 1) % pieces->len;
+        found += piece_consider(level, search, pieces->pdata[shelf->cursor], holder);
+    }
+    return found;
+}
+
+static bool deck_search(const struct level *level, struct search *search, const struct deck *deck,
+                        const struct post *holder)
+{
+    bool wanted = heft_welcomes(search->taker, deck, level->aspect) &&
+                  (level->aspect == LEADS ||
+                   (gain_of(COPIES, deck, holder, search->taker) &&
+                    (deck->def->copies.replicas > 1 || heft_welcomes(search->taker, deck, LEADS))));
+    search->personal |= !wanted;
+    return wanted && deck->shelves[holder->slot].pieces && shelf_search(level, search, deck, holder);
+}
+
+static bool post_search(const struct level *level, struct search *search, struct post *holder)
+{
+    if (level->deck)
+        return deck_search(level, search, level->deck, holder);
+    unsigned found = 0;
+    for (size_t left = holder->decks->len; left && found < DECKS_SEEN; left--) {
+        holder->turn = (holder->turn + 1) % holder->decks->len;
+        found += deck_search(level, search, holder->decks->pdata[holder->turn], holder);
+    }
+    return found;
+}
+
+static bool *flags_of(const struct level *level, bool **rows, uint16_t slot)
+{
+    return rows[slot] ? rows[slot] : (rows[slot] = g_new0(bool, level->board->post_count));
+}
+
+static bool is_far_above(const struct level *level, const struct ranked *giver, const struct post *taker)
+{
+    double gap = giver->key - key_of(level->aspect, level->deck, taker, 0.5);
+    return gap * level->heaviest > (level->deck ? GAIN_MIN : 1e-9);
+}
+
+static void givers_search(const struct level *level, struct search *search)
+{
+    const struct post *taker = search->taker;
+    bool *barren = flags_of(level, level->barren, taker->slot);
+    bool *barren_for_kin = flags_of(level, level->barren_for_kin, taker->kin);
+    const struct ranked *giver = NULL, *first = NULL;
+    for (unsigned seen = 0; seen < GIVERS_SEEN && (giver = rank_below(&level->givers, giver)) &&
+                            is_far_above(level, giver, taker) && (!first || giver->key == first->key);) {
+        uint16_t slot = giver->post->slot;
+        search->personal = false;
+        if (barren[slot] || barren_for_kin[slot])
+            continue;
+        if (post_search(level, search, giver->post)) {
+            first = first ? first : giver;
+            seen++;
+        } else {
+            (search->personal ? barren : barren_for_kin)[slot] = true;
+        }
+    }
+}
+
+static void level_move(struct level *level, struct piece *piece, uint16_t from, uint16_t to)
+{
+    board_move(level->board, piece, level->aspect, from, to,
+               level->aspect == LEADS ? REASON_LEADERS : REASON_COPIES);
+    for (const uint16_t *slot = (uint16_t[]){from, to, NO_AGENT}; *slot != NO_AGENT; slot++) {
+        const struct post *post = &level->board->posts[*slot];
+        rank_update(&level->givers, *slot, key_of(level->aspect, level->deck, post, -0.5));
+        rank_update(&level->takers, *slot, key_of(level->aspect, level->deck, post, 0.5));
+    }
+}
+
+/* One link of a chain of hand-overs: this agent's lead of a piece goes to an agent nearer the taker. */
+struct link {
+    uint16_t slot;
+    struct piece *piece;
+    size_t next;
+    double gain; /* in the tables, from here to the taker */
+};
+
+static double link_gain(const struct board *board, const struct link *link, const struct link *next)
+{
+    const struct shelf *shelves = link->piece->deck->shelves;
+    const struct post *giver = &board->posts[link->slot], *taker = &board->posts[next->slot];
+    /* One that passes a lead of the same table on is left as it was. */
+    bool passes_on = next->piece && next->piece->deck == link->piece->deck;
+    return next->gain +
+           TABLE_PART * (share(giver, shelves[giver->slot].count[LEADS], -0.5) -
+                         share(taker, shelves[taker->slot].count[LEADS], passes_on ? -0.5 : 0.5));
+}
+
+/* Adds the agents that could hand over to the one at `index`. True if the last of them has one to spare. */
+static bool chain_extend(const struct level *level, GArray *links, size_t index, const struct post *taker)
+{
+    const struct board *board = level->board;
+    const struct link next = g_array_index(links, struct link, index);
+    const struct post *post = &board->posts[next.slot];
+    for (size_t i = 0; post_takes(post) && i < post->decks->len; i++) {
+        const GPtrArray *pieces = ((struct deck *)post->decks->pdata[i])->shelves[post->slot].pieces;
+        for (size_t j = 0; j < pieces->len; j++) {
+            struct link link = {((struct piece *)pieces->pdata[j])->now.leader, pieces->pdata[j], index};
+            uint32_t *place = &level->linked[link.slot];
+            if (*place == CUT_OFF || (*place && *place <= index + 1) ||
+                !lead_may_pass(board, link.piece, post))
+                continue;
+            const struct post *giver = &board->posts[link.slot];
+            double gap = key_of(LEADS, NULL, giver, -0.5) - key_of(LEADS, NULL, taker, 0.5);
+            link.gain = link_gain(board, &link, &next);
+            if (gap * MAX(giver->weight, taker->weight) > GAIN_MIN && gap + link.gain > 1e-9) {
+                g_array_append_val(links, link);
+                return true;
+            }
+            if (!*place)
+                *place = g_array_append_val(links, link)->len;
+            else if (link.gain > g_array_index(links, struct link, *place - 1).gain)
+                g_array_index(links, struct link, *place - 1) = link;
+        }
+    }
+    return false;
+}
+
+/* For an agent that shares no partition with one that leads too many. */
+static bool chain_take(struct level *level, const struct post *taker)
+{
+    if (level->linked[taker->slot] || !taker->wanting[LEADS] ||
+        !is_far_above(level, rank_below(&level->givers, NULL), taker))
+        return false;
+    g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(struct link));
+    g_array_append_vals(links, &(struct link){taker->slot}, 1);
+    level->linked[taker->slot] = 1;
+    bool found = false;
+    for (size_t i = 0; i < links->len && !found; i++)
+        found = chain_extend(level, links, i, taker);
+    const struct link *all = (const struct link *)links->data;
+    for (size_t i = 0; i < links->len; i++)
+        level->linked[all[i].slot] = found ? 0 : CUT_OFF;
+    for (const struct link *link = &all[links->len - 1]; found && link->piece; link = &all[link->next])
+        level_move(level, link->piece, link->slot, all[link->next].slot);
+    return found;
+}
+
+static bool post_take(struct level *level, struct post *taker)
+{
+    struct search search = {taker};
+    if (level->aspect == LEADS)
+        post_search(level, &search, taker);
+    else
+        givers_search(level, &search);
+    if (search.best.piece)
+        level_move(level, search.best.piece, search.best.from, taker->slot);
+    return search.best.piece || (level->aspect == LEADS && chain_take(level, taker));
+}
+
+static void level_run(struct level level)
+{
+    struct board *board = level.board;
+    level.barren = g_new0(bool *, 2 * (size_t)board->post_count);
+    level.barren_for_kin = level.barren + board->post_count;
+    level.linked = g_new0(uint32_t, board->post_count);
+    rank_init(&level.givers, board);
+    rank_init(&level.takers, board);
+    for (size_t i = 0; i < board->open->len; i++) {
+        const struct post *post = board->open->pdata[i];
+        rank_add(&level.givers, post->slot, key_of(level.aspect, level.deck, post, -0.5));
+        if (post_takes(post) && (!level.deck || level.deck->venue->admits[post->slot]))
+            rank_add(&level.takers, post->slot, key_of(level.aspect, level.deck, post, 0.5));
+    }
+    for (const struct ranked *taker; (taker = rank_above(&level.takers, NULL));)
+        if (!post_take(&level, taker->post))
+            rank_remove(&level.takers, taker->post->slot);
+    rank_clear(&level.givers);
+    rank_clear(&level.takers);
+    for (size_t i = 0; i < 2 * (size_t)board->post_count; i++)
+        g_free(level.barren[i]);
+    g_free(level.barren);
+    g_free(level.linked);
+}
+
+/* Most tables need no closer look. */
+static bool deck_is_uneven(const struct level *level, const struct deck *deck)
+{
+    double high = -INFINITY, low = INFINITY;
+    for (size_t i = 0; i < level->board->open->len; i++) {
+        const struct post *post = level->board->open->pdata[i];
+        if (deck->shelves[post->slot].pieces)
+            high = MAX(high, key_of(COPIES, deck, post, -0.5));
+        if (deck->venue->admits[post->slot])
+            low = MIN(low, key_of(COPIES, deck, post, 0.5));
+    }
+    return (high - low) * level->heaviest > GAIN_MIN;
+}
+
+void board_level(struct board *board, enum aspect aspect)
+{
+    struct level level = {board, aspect};
+    board->leads_each = 0;
+    for (size_t i = 0; i < board->open->len; i++) {
+        const struct post *post = board->open->pdata[i];
+        level.heaviest = MAX(level.heaviest, post->weight);
+        board->leads_each += post->count[LEADS] / board->weight;
+    }
+    board->leads_each += 1e-9;
+    level_run(level);
+    for (uint32_t i = 0; aspect == COPIES && i < board->piece_count; i++) {
+        struct deck *deck = board->pieces[i].deck;
+        if (deck != level.deck && deck_is_uneven(&level, level.deck = deck))
+            level_run(level);
+    }
+}

@@ -1,6 +1,7 @@
 #include "agent/api/api.h"
 
 #include "agent/api/mapshare.h"
+#include "agent/load/reporter.h"
 #include "agent/member/probe.h"
 #include "agent/replica/pulse.h"
 #include "common/rows/internal.h"
@@ -26,6 +27,17 @@ static struct builtin *store_of(const struct request *request)
     return ((struct agent_api *)request->app)->store;
 }
 
+/* Before the job goes on, as forwarding gives results to the groups that were not ours. */
+static void job_answered(struct rows_job *job)
+{
+    const struct agent_api *api = job->request->app;
+    const struct map *map = cell_enter(&builtin_router(api->store)->cell);
+    if (map)
+        meter_count(api->meter, map, &job->rows);
+    cell_leave();
+    rows_job_served(job);
+}
+
 struct served {
     struct row_job job;
     struct rows_job *rows;
@@ -34,14 +46,14 @@ struct served {
 static void served_done(struct row_job *job)
 {
     g_autofree struct served *served = (struct served *)job;
-    rows_job_served(served->rows);
+    job_answered(served->rows);
 }
 
 static void gateway_serve(struct gateway *gateway, struct rows_job *job)
 {
     struct builtin *store = ((struct agent_api *)gateway)->store;
     if (builtin_try_read(store, &job->rows)) {
-        rows_job_served(job);
+        job_answered(job);
         return;
     }
     struct served served = {{&job->rows, served_done}, job};
@@ -156,5 +168,7 @@ void agent_api_init(struct agent_api *api, const struct member *member, struct b
     *api = (struct agent_api){{outbound, gateway_map, gateway_directory, gateway_serve},
                               member,
                               store,
-                              store ? workers_new(2, 256) : NULL};
+                              store ? workers_new(2, 256) : NULL, store ? meter_new() : NULL};
+    if (store)
+        reporter_start(member->self.owner.id, api->meter, builtin_router(store), builtin_storage(store), outbound);
 }

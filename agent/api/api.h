@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/host/builtin.h"
+#include "agent/load/meter.h"
 #include "agent/member/member.h"
 #include "common/rows/gateway.h"
 
@@ -10,6 +11,7 @@ struct agent_api {
     const struct member *member;
     struct builtin *store; /* NULL with --store none */
     struct workers *workers;
+    struct meter *meter;
 };
 
 void agent_api_init(struct agent_api *api, const struct member *member, struct builtin *store,

@@ -199,6 +199,7 @@ struct maplog *maplog_start(const struct zk_options *options, struct maplog_sett
     log->random = g_rand_new();
     log->registered = g_hash_table_new(g_str_hash, g_str_equal);
     log->changed_agents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    log->peers = g_hash_table_new(g_str_hash, g_str_equal);
     log->ledger = ledger_new();
     log->zk = zk_start(options, on_zookeeper, log);
     log->thread = g_thread_new("maplog", log_run, log);

@@ -31,6 +31,10 @@ bool maplog_is_stale(struct maplog *log);
 /* Whether this directory is the one that does the automatic work. Safety never depends on it. */
 bool maplog_is_planner(struct maplog *log);
 
+/* A reference to the other directories: from each one's name, which is new with each process, to its address.
+ * The table never changes; another takes its place. */
+GHashTable *maplog_peers(struct maplog *log);
+
 GPtrArray *maplog_notes(struct maplog *log, enum ledger_part part);
 json_t *maplog_operation(struct maplog *log, uint64_t id, bool *running);
 

@@ -1,4 +1,4 @@
-/* The ephemeral nodes: this directory's own, and the agents'. */
+/* The ephemeral nodes: the directories' and the agents'. */
 #include "common/registration/registration.h"
 #include "common/telemetry/log.h"
 #include "directory/maplog/log.h"
@@ -15,6 +15,34 @@ static int presence_claim(struct maplog *log)
     return rc == ZNONODE ? zk_claim(log->zk, node.path, buf_slice(&data), NULL) : rc;
 }
 
+static bool peers_refresh(struct maplog *log, char **names, struct error *error)
+{
+    g_autoptr(GHashTable) peers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (char **name = names; *name; name++) {
+        if (strcmp(*name, log->name) == 0)
+            continue;
+        AUTO_ZK_OP node = zk_op(ZK_GET, DIRECTORIES_PATH "/%s", *name);
+        int rc = zk_run(log->zk, &node, 1);
+        if (rc == ZNONODE)
+            continue;
+        if (!zk_ok(rc, node.path, error))
+            return false;
+        struct slice address = presence_read(bytes_slice(node.value));
+        if (address.len)
+            g_hash_table_insert(peers, g_strdup(*name), g_strndup((const char *)address.data, address.len));
+    }
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&log->lock);
+    g_hash_table_unref(log->peers);
+    log->peers = g_steal_pointer(&peers);
+    return true;
+}
+
+GHashTable *maplog_peers(struct maplog *log)
+{
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&log->lock);
+    return g_hash_table_ref(log->peers);
+}
+
 bool presence_refresh(struct maplog *log, struct error *error)
 {
     AUTO_ZK_OP list = zk_op(ZK_LIST, DIRECTORIES_PATH);
@@ -25,7 +53,7 @@ bool presence_refresh(struct maplog *log, struct error *error)
     if (planner && !log->planner)
         log_info("this directory does the planning");
     log->planner = planner;
-    return true;
+    return peers_refresh(log, list.names, error);
 }
 
 /* A directory that refuses the map must not keep the planning from those that serve it. */

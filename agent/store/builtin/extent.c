@@ -125,6 +125,38 @@ void extent_of_others(struct extent *extent, const struct table *table, uint16_t
     builder_finish(&builder, extent);
 }
 
+void extents_of_partitions(struct extent *extents, const struct table *table, const uint32_t *ids, size_t count)
+{
+    g_autofree struct builder *builders = g_new(struct builder, count);
+    g_autoptr(GHashTable) by_id = g_hash_table_new(NULL, NULL);
+    uint64_t pins = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct partition *partition = table_partition(table, ids[i]);
+        builders[i] = builder_new(table);
+        if (extent_is_whole_table(partition)) {
+            range_add(&builders[i], (struct slice){0}, (struct slice){0});
+        } else {
+            g_hash_table_insert(by_id, GUINT_TO_POINTER(ids[i]), &builders[i]);
+            pins += partition->pin_count;
+        }
+    }
+    for (uint32_t i = 0; table->spans && i < table->spans->count; i++) {
+        struct builder *builder = g_hash_table_lookup(by_id, GUINT_TO_POINTER(table->spans->at[i].partition));
+        if (builder)
+            range_add(builder, table->spans->at[i].from, spans_end(table->spans, i));
+    }
+    struct pin_cursor cursor = {&table->pins};
+    for (struct pin pin; pins && pins_next(&cursor, &pin);) {
+        struct builder *builder = g_hash_table_lookup(by_id, GUINT_TO_POINTER(pin.partition));
+        if (builder) {
+            key_add(builder, pin.key);
+            pins--;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        builder_finish(&builders[i], &extents[i]);
+}
+
 void extent_clear(struct extent *extent)
 {
     g_free(extent->ranges);

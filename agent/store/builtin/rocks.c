@@ -323,6 +323,19 @@ bool cursor_close(struct cursor *cursor, struct error *error)
     return ok;
 }
 
+uint64_t storage_size(struct storage *storage, struct slice from, struct slice to)
+{
+    uint64_t size = 0;
+    if (slice_compare(from, to) >= 0 || !enter(storage))
+        return 0;
+    char *problem = NULL;
+    const char *start = (const char *)from.data, *limit = (const char *)to.data;
+    rocksdb_approximate_sizes(storage->db, 1, &start, &from.len, &limit, &to.len, &size, &problem);
+    rocksdb_free(problem);
+    storage->users--;
+    return size;
+}
+
 void storage_compact(struct storage *storage, struct slice from, struct slice to)
 {
     if (!enter(storage))

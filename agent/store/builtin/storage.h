@@ -67,5 +67,8 @@ bool cursor_next(struct cursor *cursor, struct record *out);
 /* False if the cursor met a failure, and so may have left records out. */
 bool cursor_close(struct cursor *cursor, struct error *error);
 
+/* About how much of the disk the records in [from, to) take; the newest, which are in memory, are left out. */
+uint64_t storage_size(struct storage *storage, struct slice from, struct slice to);
+
 /* Gives back the space of what was deleted in a range. Slow. */
 void storage_compact(struct storage *storage, struct slice from, struct slice to);

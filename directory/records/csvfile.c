@@ -5,6 +5,7 @@
 enum {
     COLUMNS_MAX = 16384, /* as many as a spreadsheet has */
     HEADER_SEARCH_BYTES = 64 * 1024,
+    GUESS_ROWS = 100,
 };
 
 struct csvfile {
@@ -192,6 +193,80 @@ bool csvfile_find_header(struct csvfile *csv, csvfile_is_header *is_header, cons
     return true;
 }
 
+/* The top of a file under one separator, without its blank lines and comments. */
+struct outline {
+    char separator;
+    size_t count;
+    struct outline_row {
+        struct lines above, start;
+        size_t filled, width; /* without and with the empty cells at its end */
+    } rows[GUESS_ROWS];
+    size_t width, agreeing; /* the commonest width above 1, and the rows that have it */
+};
+
+static void outline_read(struct csvfile *csv, struct lines next, char separator, struct outline *outline)
+{
+    *outline = (struct outline){separator};
+    struct lines above = {0};
+    while (next.rest.len && outline->count < GUESS_ROWS &&
+           (csv->lines.rest.len - next.rest.len < HEADER_SEARCH_BYTES || outline->count == 1)) {
+        struct lines start = next;
+        struct csvfile_row row = try_row(csv, &next, separator);
+        /* A column may be named "#" or "#id". */
+        if (row.count && !slice_starts(row.cells[0].text, slice_text("# ")))
+            outline->rows[outline->count++] = (struct outline_row){above, start, row.count, csv->cells_seen};
+        above = start;
+    }
+    for (size_t i = 0; i < outline->count; i++) {
+        size_t width = outline->rows[i].width, agreeing = 0;
+        for (size_t j = 0; j < outline->count; j++)
+            agreeing += width > 1 && outline->rows[j].width == width;
+        if (agreeing > outline->agreeing) {
+            outline->agreeing = agreeing;
+            outline->width = width;
+        }
+    }
+}
+
+/* A title is narrower than the row under it, or than most rows. */
+static const struct outline_row *outline_header(const struct outline *outline)
+{
+    const struct outline_row *row = outline->rows, *end = row + outline->count;
+    for (; row + 1 < end; row++) {
+        ptrdiff_t wider = 0;
+        for (const struct outline_row *below = row + 1; below < end; below++)
+            wider += below->filled > row->filled;
+        if (row[1].filled <= row->filled && 2 * wider < end - row - 1)
+            break;
+    }
+    return row;
+}
+
+bool csvfile_guess_header(struct csvfile *csv, struct csvfile_row *header, struct error *error)
+{
+    struct lines top = csv->lines, second = top;
+    struct slice line;
+    if (!lines_next(&second, &line, error))
+        return false;
+    const char declared[] = {declared_separator(line), 0};
+    struct outline best = {0}, outline;
+    for (const char *separator = *declared ? declared : ",;\t"; *separator; separator++) {
+        outline_read(csv, *declared ? second : top, *separator, &outline);
+        if (!best.separator || outline.agreeing > best.agreeing ||
+            (outline.agreeing == best.agreeing && outline.width > best.width))
+            best = outline;
+    }
+    use_separator(csv, best.separator);
+    if (best.count) {
+        csv->above_header = outline_header(&best)->above;
+        csv->lines = outline_header(&best)->start;
+    }
+    if (!read_row(csv, &csv->lines, header, error))
+        return false;
+    csv->header_count = header->count;
+    return true;
+}
+
 struct csvfile_row csvfile_above_header(struct csvfile *csv)
 {
     struct lines above = csv->above_header;
@@ -203,7 +278,7 @@ struct csvfile_row csvfile_above_header(struct csvfile *csv)
 bool csvfile_next(struct csvfile *csv, struct csvfile_row *row, struct error *error)
 {
     row->count = 0;
-    while (!row->count && csv->lines.rest.len)
+    while (!row->count && lines_refill(&csv->lines))
         if (!read_row(csv, &csv->lines, row, error))
             return false;
     if (row->count > csv->header_count)

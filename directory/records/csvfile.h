@@ -32,6 +32,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(csvfile_t, csvfile_free)
 bool csvfile_find_header(struct csvfile *csv, csvfile_is_header *is_header, const void *context,
                          struct csvfile_row *header, struct error *error);
 
+/* For a caller that knows no column's name: takes the separator that gives the most rows one width, and the
+ * first row that is as wide as those below it. It has no cells if there is none. */
+bool csvfile_guess_header(struct csvfile *csv, struct csvfile_row *header, struct error *error);
+
 /* The line just above the header; no cells if it is blank, a # comment or not CSV. */
 struct csvfile_row csvfile_above_header(struct csvfile *csv);
 

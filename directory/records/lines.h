@@ -1,15 +1,24 @@
 /* A user's file as numbered lines of UTF-8, whatever ends them. */
 #pragma once
 
-#include "router/base/error.h"
+#include "directory/records/inflow.h"
 
 enum { LINES_MAX_BYTES = 1024 * 1024 };
 
-/* A position in a borrowed file. Copy it to come back to it. */
+/* A position in a borrowed file. Copy it to come back to it, until the next lines_refill(). */
 struct lines {
     struct slice rest;
-    size_t number; /* of the line last read, from 1 */
+    size_t number;         /* of the line last read, from 1 */
+    struct inflow *inflow; /* NULL if `rest` runs to the end of the file */
 };
+
+/* Call it between records. False at the end of the file. */
+static inline bool lines_refill(struct lines *lines)
+{
+    if (lines->inflow && lines->rest.len < INFLOW_AHEAD && !lines->inflow->ended)
+        lines->rest = inflow_slide(lines->inflow, lines->rest);
+    return lines->rest.len;
+}
 
 /* Fails on a workbook, an archive or UTF-16, saying what to send instead. */
 bool lines_open(struct lines *lines, struct slice file, struct error *error);

@@ -8,6 +8,7 @@ struct header {
     struct names_search key, row;
     size_t key_column, row_column;
     GPtrArray *names;
+    struct slice *labels; /* the names again, with their lengths */
 };
 
 static struct header header_search(const struct csvfile_row *row, const struct rowfile *file)
@@ -36,6 +37,7 @@ static bool header_read(const struct csvfile_row *row, struct header *header, st
     for (size_t i = 0; i < row->count; i++) {
         char *name = g_strndup((const char *)row->cells[i].text.data, row->cells[i].text.len);
         g_ptr_array_add(header->names, name);
+        header->labels[i] = slice_text(name);
         names_list(&found, row->cells[i].text);
         if (*name && !g_hash_table_add(seen, name))
             repeated = name;
@@ -101,8 +103,27 @@ static bool value_write(const struct csvfile_row *row, const GPtrArray *names, s
     return !out->failed || error_no_memory(error);
 }
 
-static bool records_read(struct csvfile *csv, const struct header *header, rowfile_visit *visit,
-                         void *context, struct error *error)
+/* Gives the length of the value that the row would have. */
+static size_t fields_visit(const struct rowfile *file, const struct header *header,
+                           const struct csvfile_row *row, struct buf *scratch)
+{
+    size_t bytes = strlen("}");
+    for (size_t i = 0; i < header->names->len; i++) {
+        struct csvfile_cell cell = csvfile_cell(row, i);
+        struct slice name = header->labels[i], key;
+        struct error badly_escaped;
+        if (name.len || cell.text.len)
+            bytes += name.len + cell.text.len + strlen(",\"\":\"\"");
+        if (name.len)
+            file->visit_field(name, ROWFILE_TEXT,
+                              keycell_read(cell, scratch, &key, &badly_escaped) ? key : cell.text,
+                              file->field_context);
+    }
+    return bytes;
+}
+
+static bool records_read(const struct rowfile *file, struct csvfile *csv, const struct header *header,
+                         rowfile_visit *visit, void *context, struct error *error)
 {
     AUTO_BUF key = {0};
     AUTO_BUF value = {0};
@@ -130,7 +151,12 @@ static bool records_read(struct csvfile *csv, const struct header *header, rowfi
         struct csvfile_cell cell = csvfile_cell(&row, header->key_column);
         total_line = !cell.quoted && names_same(cell.text, "total") ? row.line : 0;
         struct rowfile_record record = {row.line};
-        if (!keycell_read(cell, &key, &record.key, error) || !value_write(&row, header->names, &value, error))
+        if (file->visit_field)
+            record.bytes = fields_visit(file, header, &row, &key);
+        else if (keycell_read(cell, &key, &record.key, error) &&
+                 value_write(&row, header->names, &value, error))
+            record.bytes = value.len;
+        else
             return error_prefix(error, "line %zu", row.line);
         if (header->row.wanted)
             record.row = csvfile_cell(&row, header->row_column).text;
@@ -141,16 +167,47 @@ static bool records_read(struct csvfile *csv, const struct header *header, rowfi
     return false;
 }
 
+/* With no name to go by, a first record would pass for the header. */
+static bool guess_check(const struct csvfile_row *row, struct error *error)
+{
+    for (size_t i = 0; i < row->count; i++) {
+        struct slice text = row->cells[i].text;
+        g_autofree char *name = g_strndup((const char *)text.data, text.len);
+        if (g_regex_match_simple("^-?\\d[-\\d.,:/TZ+ ]*$", name, G_REGEX_RAW, 0))
+            return error_set(error, ERR_BAD_FILE,
+                             "line %zu: this looks like a record, since it holds %s; add a header, or if "
+                             "this is one, name a column with --key",
+                             row->line, quote(text).text);
+    }
+    return true;
+}
+
+static bool header_find(struct csvfile *csv, const struct rowfile *file, struct csvfile_row *row,
+                        struct header *header, struct error *error)
+{
+    if (file->key_field) {
+        if (!csvfile_find_header(csv, is_header, file, row, error))
+            return false;
+        *header = header_search(row, file);
+        if (header->key.matches || !file->visit_field)
+            return true;
+    }
+    *header = (struct header){0};
+    return csvfile_guess_header(csv, row, error) && guess_check(row, error);
+}
+
 bool rowcsv_read(struct rowfile *file, struct lines lines, rowfile_visit *visit, void *context,
                  struct error *error)
 {
     g_autoptr(csvfile_t) csv = csvfile_new(lines);
     struct csvfile_row row;
-    if (!csvfile_find_header(csv, is_header, file, &row, error))
+    struct header header;
+    if (!header_find(csv, file, &row, &header, error))
         return false;
-    struct header header = header_search(&row, file);
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autofree struct slice *labels = g_new(struct slice, row.count);
     header.names = names;
+    header.labels = labels;
     if (!header_read(&row, &header, error))
         return error_set(error, ERR_BAD_FILE, "line %zu: %s%s", MAX(row.line, 1), error->message,
                          row.count > 1 || file->format == ROWFILE_CSV
@@ -158,5 +215,5 @@ bool rowcsv_read(struct rowfile *file, struct lines lines, rowfile_visit *visit,
                              : "; the file was read as CSV, since it does not start with { or [");
     file->title_lines = row.line - 1;
     return title_check(csvfile_above_header(csv), &header, error) &&
-           records_read(csv, &header, visit, context, error);
+           records_read(file, csv, &header, visit, context, error);
 }

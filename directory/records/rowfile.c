@@ -11,6 +11,13 @@ struct reading {
     size_t records;
 };
 
+bool rowfile_format_parse(const char *name, enum rowfile_format *format, struct error *error)
+{
+    *format = !name ? ROWFILE_DETECT : g_str_equal(name, "csv") ? ROWFILE_CSV : ROWFILE_JSON;
+    return !name || name_is_listed("csv, json, jsonl", name) ||
+           error_set(error, ERR_BAD_REQUEST, "--format must be csv, json or jsonl");
+}
+
 static bool record_check(const struct rowfile *file, const struct rowfile_record *record, struct error *error)
 {
     if (!record->key.len)
@@ -31,22 +38,30 @@ static bool record_take(const struct rowfile_record *record, void *context, stru
 {
     struct reading *reading = context;
     reading->records++;
-    if (record_check(reading->file, record, error) && reading->visit(record, reading->context, error))
+    if ((reading->file->visit_field || record_check(reading->file, record, error)) &&
+        reading->visit(record, reading->context, error))
         return true;
     return (error->code == ERR_BAD_FILE || error->code == ERR_BAD_KEY) &&
            error_prefix(error, "line %zu", record->line);
 }
 
-bool rowfile_read(struct rowfile *file, rowfile_visit *visit, void *context, struct error *error)
+static bool records_visit(struct rowfile *file, rowfile_visit *visit, void *context, struct error *error)
 {
     struct reading reading = {file, visit, context};
     struct lines lines;
-    if (!lines_open(&lines, file->text, error))
+    if (!lines_open(&lines, file->inflow ? inflow_slide(file->inflow, (struct slice){0}) : file->text, error))
         return false;
+    lines.inflow = file->inflow;
     bool json = file->format == ROWFILE_DETECT ? jsontext_detect(lines.rest) : file->format == ROWFILE_JSON;
     if (lines_trim(lines.rest).len && !(json ? rowjson_read(file, lines, record_take, &reading, error)
                                              : rowcsv_read(file, lines, record_take, &reading, error)))
         return false;
     file->read_before = true;
     return reading.records || error_set(error, ERR_BAD_FILE, "the file has no records");
+}
+
+bool rowfile_read(struct rowfile *file, rowfile_visit *visit, void *context, struct error *error)
+{
+    bool ok = records_visit(file, visit, context, error);
+    return (!file->inflow || inflow_check(file->inflow, error)) && ok;
 }

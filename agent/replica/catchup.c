@@ -73,9 +73,9 @@ static bool arrears_send(struct link *link)
     layout_arrears(&end, link->slot + 1);
     struct cursor *cursor = cursor_open(replica->storage, buf_slice(&end));
     struct record record;
+    size_t bytes_max = link->bytes + 2 * SLICE_BYTES;
     bool more = cursor_seek(cursor, buf_slice(&catchup->resume), &record);
-    for (size_t count = 0; more && count < SLICE_KEYS && settled.len + link->bytes < 2 * SLICE_BYTES;
-         count++) {
+    for (size_t count = 0; more && count < SLICE_KEYS && settled.len + link->bytes < bytes_max; count++) {
         struct slice key = slice_of(record.key.data + end.len, record.key.len - end.len);
         struct record_place found = {0};
         if (record_locate(&found, replica->map, key) && catchup_covers(link, &found.place))
@@ -90,6 +90,7 @@ static bool arrears_send(struct link *link)
     journal_seal(replica);
     if (settled.len)
         link_add(link, link_piece(link, (struct piece_head){0}, NULL), buf_slice(&settled));
+    catchup->barrier = replica->serial;
     return !more;
 }
 
@@ -113,7 +114,8 @@ static bool catchup_step(struct link *link)
         return !link->level_wanted && !link->overrun && !(link->sending && link->sent.level) &&
                !replica->journal.leads_doubts && replica_flush(replica, false);
     case CATCHUP_SENDING:
-        if (link->bytes >= SLICE_BYTES)
+        /* Writers may never let the stream run low, so it is enough that the last slice is through. */
+        if (link->bytes >= SLICE_BYTES && !link_has(link, link->catchup.barrier))
             return false;
         replica_wake_by(replica, replica->now_ms);
         return arrears_send(link);

@@ -14,6 +14,7 @@ struct outflow {
     uint64_t asked;       /* the piece that asked it to clear, or to digest */
     uint64_t first_clock; /* rows of a later version have gone to it as writes */
     uint64_t chunks[2];   /* the last two pieces */
+    uint64_t ticket;      /* its place among those that wait to read a chunk for this link, or 0 */
     struct buf resume;
     GHashTable *touched; /* while a chunk is being read, the records written meanwhile */
     bool copied;
@@ -152,6 +153,8 @@ void digest_start(struct duty *duty, struct path path, const struct extent *exte
  * `done`, which may be NULL, is called if the duty has not ended by then. */
 typedef void purge_done(struct duty *duty, uint16_t source);
 void purge_duty(struct duty *duty, uint16_t source, purge_done *done);
+/* Ends those that have a `done`. One that outlived its inflow would delete what the next one receives. */
+void purges_abandon(struct replica *replica);
 /* Has a table searched for keys that this agent does not keep. */
 void purge_table(struct replica *replica, uint32_t table);
 void purge_tend(struct replica *replica);

@@ -31,6 +31,8 @@ static void piece_drop(struct link *link, GList *node)
     if (piece->entry)
         piece->entry->pieces--;
     link->bytes -= piece->records.len;
+    if (piece->head.kind == PIECE_CHUNK)
+        link->chunk_bytes -= piece->records.len;
     buf_free(&piece->records);
     g_free(piece);
     g_queue_delete_link(&link->pieces, node);

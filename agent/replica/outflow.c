@@ -5,6 +5,8 @@
 #include "agent/replica/duty.h"
 
 #define CHUNK_BYTES (512 * 1024)
+/* Of all transfers to one agent. Writes share the stream, and wait behind these. */
+#define LINK_CHUNK_BYTES (2 * CHUNK_BYTES)
 #define CHUNKS_PER_SECOND 10 /* at least, under a bandwidth limit */
 #define PATIENCE_MS 5000
 /* A receiver that does not answer is waited for only while that holds no writer up. */
@@ -151,6 +153,7 @@ static void chunk_queue(struct outflow *outflow, struct slice records, GHashTabl
         }
     }
     link_add(outflow->link, piece, slice_of(start, (size_t)(end - start)));
+    outflow->link->chunk_bytes += piece->records.len;
 }
 
 static void chunk_done(struct task *task)
@@ -161,6 +164,7 @@ static void chunk_done(struct task *task)
     struct chunk *chunk = &reading->chunk;
     g_autoptr(GHashTable) touched = g_steal_pointer(&outflow->touched);
     uint64_t bytes = chunk->records.len, rate = duty->transfer->rate;
+    outflow->link->chunk_bytes -= chunk->bytes_max;
     outflow->copied = chunk->last;
     duty->rows += chunk->rows;
     duty->bytes += bytes;
@@ -192,9 +196,28 @@ static void chunk_start(struct outflow *outflow)
                                  outflow->first_clock,
                                  rate ? MIN(rate / CHUNKS_PER_SECOND, CHUNK_BYTES) : CHUNK_BYTES,
                                  &outflow->resume}};
+    outflow->link->chunk_bytes += reading->chunk.bytes_max;
     outflow->touched =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     replica->host->work(replica->host, &reading->task);
+}
+
+/* In turn, so that a small transfer does not wait for large ones to end. */
+static bool turn_take(struct outflow *outflow)
+{
+    struct link *link = outflow->link;
+    const GPtrArray *duties = link->replica->duties;
+    if (!outflow->ticket)
+        outflow->ticket = ++link->tickets;
+    if (link->chunk_bytes > LINK_CHUNK_BYTES)
+        return false;
+    for (size_t i = 0; i < duties->len; i++) {
+        const struct outflow *other = outflow_find(duties->pdata[i], link->slot);
+        if (other && other->ticket && other->ticket < outflow->ticket)
+            return false;
+    }
+    outflow->ticket = 0;
+    return true;
 }
 
 /* False if the receiver is given up. */
@@ -232,9 +255,11 @@ void outflow_tend(struct outflow *outflow)
     if (outflow->stage != OUT_COPYING || outflow->touched || !link_has(outflow->link, outflow->chunks[0]))
         return;
     if (replica->now_ms < duty->next_chunk_ms) {
+        outflow->ticket = 0;
         replica_wake_by(replica, duty->next_chunk_ms);
     } else if (!outflow->copied) {
-        chunk_start(outflow);
+        if (turn_take(outflow))
+            chunk_start(outflow);
     } else {
         outflow->stage = OUT_VERIFYING;
         outflow->asked = piece_add(outflow, PIECE_VERIFY)->head.id;

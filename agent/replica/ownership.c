@@ -5,10 +5,13 @@
 void place_find(struct place *out, const struct table *table, struct slice stored)
 {
     *out = (struct place){table, stored, table_partition(table, table_place_stored(table, stored).partition)};
-    for (uint32_t i = 0; i < table_transfer_count(table) && !out->transfer; i++)
-        if (table->transfers->at[i]->attempt &&
-            transfer_moves(table, table->transfers->at[i], stored, &out->leg))
-            out->transfer = table->transfers->at[i];
+    for (uint32_t i = 0; i < table_transfer_count(table) && out->partition && !out->transfer; i++) {
+        const struct transfer *transfer = table->transfers->at[i];
+        /* Dozens of whole partitions may be moving, and each test would place the key again. */
+        bool elsewhere = transfer->kind >= TRANSFER_MERGE && transfer->partition != out->partition->id;
+        if (transfer->attempt && !elsewhere && transfer_moves(table, transfer, stored, &out->leg))
+            out->transfer = transfer;
+    }
 }
 
 bool record_locate(struct record_place *found, const struct map *map, struct slice record)

@@ -149,6 +149,17 @@ void purge_duty(struct duty *duty, uint16_t source, purge_done *done)
     (done ? g_queue_push_head : g_queue_push_tail)(&duty->replica->purges, purge);
 }
 
+void purges_abandon(struct replica *replica)
+{
+    for (GList *node = replica->purges.head, *next; node; node = next) {
+        next = node->next;
+        if (((struct purge *)node->data)->done) {
+            purge_free(node->data);
+            g_queue_delete_link(&replica->purges, node);
+        }
+    }
+}
+
 void purge_table(struct replica *replica, uint32_t table)
 {
     g_hash_table_add(replica->audits_due, GUINT_TO_POINTER(table));

@@ -133,6 +133,7 @@ static void run_end(struct replica *replica)
         duty->broken = true;
         g_array_set_size(duty->inflows, 0);
     }
+    purges_abandon(replica);
     for (size_t i = 0; i < replica->links->len; i++)
         link_reset(replica->links->pdata[i]);
     journal_forget(replica);

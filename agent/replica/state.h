@@ -227,6 +227,8 @@ struct link {
 
     GQueue pieces;
     size_t bytes;
+    size_t chunk_bytes; /* of transfers: queued, or being read */
+    uint64_t tickets;
     bool level_wanted;
     uint64_t overrun; /* the term in which its doubts were too large */
     bool owes_news;   /* the receiver holds entries that it has not been told are settled */

@@ -3,7 +3,7 @@
 #include "router/rows/call.h"
 #include "tests/sim/world.h"
 
-enum { CLIENTS = 4, THINK_MS = 90, PROBE_MS = 12, OLDEST_MAP = 8 };
+enum { CLIENTS = 4, THINK_MS = 90, PROBE_MS = 12, OLDEST_MAP = 8, PASSING_KEYS = 3 };
 
 struct client {
     struct letter letter;
@@ -13,6 +13,7 @@ struct client {
     bool bare; /* it tries once, with no request id */
     unsigned key;
     char name[8];
+    uint32_t passing; /* the id of the passing table, if the call is on that, or else ANY_TABLE */
     uint64_t value;
     struct row_op ops[2];
     struct row_group group;
@@ -74,14 +75,17 @@ static void client_record(struct client *client)
         row_group_error(group, &error);
     world_trace(world, "client %u %s: verb %d outcome %d value %" G_GUINT64_FORMAT " %s", client->number,
                 client->name, record->verb, record->outcome, record->value, error.message);
-    if (client->all->calm && failed && !unmapped && group->code != ERR_PRECONDITION)
+    bool passing = client->passing != ANY_TABLE;
+    bool dropped = passing && !map_table_by_id(world->desk.map, client->passing);
+    if (client->all->calm && failed && !unmapped && !dropped && group->code != ERR_PRECONDITION)
         fail_msg("with nothing wrong, %s failed: %s", client->name, error.message);
     if (client->all->finishing && client->record.note && record->outcome != HISTORY_DONE)
         fail_msg("%s cannot be read back: %s", client->name, error.message);
-    history_add(world->history, client->name, *record);
+    history_add(world->history,
+                passing ? textf("%s of table %u", client->name, client->passing) : client->name, *record);
     world->tally.answers += record->outcome == HISTORY_DONE;
     world->tally.unknown += record->outcome == HISTORY_UNKNOWN;
-    if (record->version > world->acknowledged[client->key]) {
+    if (!passing && record->version > world->acknowledged[client->key]) {
         world->acknowledged[client->key] = record->version;
         check_durable(world, client->key);
     }
@@ -92,19 +96,26 @@ static void client_prepare(struct client *client, unsigned key, enum row_kind ki
 {
     struct world *world = client->all->world;
     bool writing = kind >= ROW_PUT, put = kind == ROW_PUT;
-    client->key = key;
-    g_snprintf(client->name, sizeof client->name, "k%u", key);
+    const struct table *table = client->all->finishing ? NULL : world_passing_table(world);
+    client->passing = table && !world_pick(world, 3) ? table->id : ANY_TABLE;
+    client->key = table && client->passing == table->id ? key % PASSING_KEYS : key;
+    g_snprintf(client->name, sizeof client->name, "k%u", client->key);
     client->value = htole64(++client->all->serial);
     struct slice value = slice_of(&client->value, sizeof client->value);
-    uint64_t condition = put && !world_pick(world, 3) ? world->acknowledged[key] : 0;
+    uint64_t condition =
+        put && client->passing == ANY_TABLE && !world_pick(world, 3) ? world->acknowledged[key] : 0;
     client->ops[0] =
         (struct row_op){kind, slice_text(writing || kind == ROW_LIST || world_pick(world, 2) ? "a" : "b"),
                         put ? value : (struct slice){0}, kind == ROW_LIST ? 2 : condition};
     client->ops[1] = (struct row_op){kind, slice_text("b"), client->ops->value};
     client->group = (struct row_group){slice_text(client->name), client->ops, writing ? 2 : 1};
-    client->request = (struct row_request){
-        slice_text("t"), ANY_TABLE,      0, writing && !client->bare ? value : (struct slice){0},
-        writing,         &client->group, 1};
+    client->request = (struct row_request){slice_text(client->passing == ANY_TABLE ? "t" : "u"),
+                                           client->passing,
+                                           0,
+                                           writing && !client->bare ? value : (struct slice){0},
+                                           writing,
+                                           &client->group,
+                                           1};
     client->request.allow_stale = !writing && !client->all->finishing && !world_pick(world, 4);
     client->record = (struct history_call){
         put       ? HISTORY_PUT

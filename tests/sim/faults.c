@@ -136,3 +136,21 @@ void command_random(struct world *world, bool may_resize)
     desk->rate = 0;
     world_committed(world);
 }
+
+void command_passing_table(struct world *world)
+{
+    struct desk *desk = &world->desk;
+    const struct table *table = world_passing_table(world);
+    uint32_t partition = world_pick(world, 3), agent = 1 + world_pick(world, world->node_count);
+    if (!table)
+        desk_create(desk, "u", "{'scheme':'hash','partitions':2}");
+    else if (!world_pick(world, 3))
+        desk_commit(desk, (struct command){decide_drop_table, .name = slice_text("u"), .confirmed = true},
+                    NULL);
+    else if (!world_pick(world, 4))
+        desk_partition(desk, decide_split, "u", partition, "{}");
+    else
+        desk_partition(desk, decide_move, "u", partition, "{'agent':'a%u'}", agent);
+    world_trace(world, "command on table u: %s", desk->frame.len ? "done" : desk->error.message);
+    world_committed(world);
+}

@@ -153,6 +153,10 @@ static void directory_receive(struct exchange *exchange)
     if (report)
         world_trace(world, "report %.*s", (int)bytes_slice(exchange->body).len,
                     (const char *)bytes_slice(exchange->body).data);
+    /* No disk here corrupts anything. The comparison saves the rows, but would hide the fault. */
+    const char *problem = json_string_value(json_object_get(report, "problem"));
+    if (problem && strstr(problem, "differs from the original"))
+        fail_msg("%s", problem);
     bool ok = desk_commit(desk,
                           (struct command){copies   ? decide_copies
                                            : report ? decide_report
@@ -250,6 +254,9 @@ void network_post(struct world *world, struct node *sender, struct letter *lette
                  exchange_new(world, sender, letter));
     if (late && (!sender || world_pick(world, 2)))
         answer(exchange, 0, NULL);
+    else if (world->bytes_per_ms)
+        world_at(world, 1 + (int64_t)letter->body.len / world->bytes_per_ms, request_deliver,
+                 exchange->receiver, exchange);
     else
         world_soon(world, request_deliver, exchange->receiver, exchange);
 }

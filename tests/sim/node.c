@@ -48,7 +48,8 @@ static void host_judge(struct replica_host *host, const struct identity *identit
                        const struct error *problem)
 {
     struct node *node = (struct node *)host;
-    /* No disk here goes back in time. */
+    if (node->put_back)
+        node->disk_id = identity->disk;
     assert_int_equal(identity->disk, node->disk_id);
     if (problem && problem->code != ERR_BEHIND && problem->code != ERR_UNAVAILABLE)
         fail_msg("%s", problem->message);

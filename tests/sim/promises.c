@@ -2,6 +2,8 @@
 #include "agent/store/builtin/layout.h"
 #include "tests/sim/world.h"
 
+enum { REST_MS = 60000, LOOK_MS = 100 };
+
 static const struct node *node_of(const struct world *world, uint16_t slot)
 {
     return &world->nodes[map_agent(world->desk.map, slot)->owner.id[1] - '1'];
@@ -35,11 +37,12 @@ void check_durable(const struct world *world, unsigned key)
 
 bool is_healthy(const struct world *world)
 {
-    const struct table *table = world_table(world);
+    const struct table *table;
     const struct partition *partition;
-    PAGED_EACH (partition, table->partitions)
-        if (partition_synced(partition) != table->def.copies.replicas || partition->behind_count)
-            return false;
+    PAGED_EACH (table, world->desk.map->tables)
+        PAGED_EACH (partition, table->partitions)
+            if (partition_synced(partition) != table->def.copies.replicas || partition->behind_count)
+                return false;
     for (const struct node *node = world->nodes; node < world->nodes + world->node_count; node++) {
         const struct agent *agent = map_agent(world->desk.map, (uint16_t)node->index);
         if (!node->replica || node->leaving || !agent->owner.live || agent->disk != node->disk_id)
@@ -51,7 +54,7 @@ bool is_healthy(const struct world *world)
 static const char *record_unrest(const struct world *world, const struct node *node,
                                  const struct record *record)
 {
-    const struct table *table = world_table(world);
+    const struct table *table = map_table_by_id(world->desk.map, layout_table_of(record->key));
     uint8_t room[PARTDIR_KEY_MAX];
     struct slice prefix, stored, value;
     if (layout_table_of(record->key) == UINT32_MAX) {
@@ -60,6 +63,8 @@ static const char *record_unrest(const struct world *world, const struct node *n
                    ? NULL
                    : textf("%s keeps a record of kind %c", node->id, kind);
     }
+    if (!table)
+        return textf("%s keeps rows of a table that was dropped", node->id);
     assert_true(layout_split(table, record->key, &prefix, room, &stored));
     const struct partition *partition = table_partition(table, table_place_stored(table, stored).partition);
     if (!partition || !partition_in_sync(partition, (uint16_t)node->index))
@@ -73,7 +78,7 @@ static const char *record_unrest(const struct world *world, const struct node *n
     return NULL;
 }
 
-const char *unrest(const struct world *world)
+static const char *unrest(const struct world *world)
 {
     g_autoptr(GPtrArray) running = ledger_list(world->desk.ledger, LEDGER_RUNNING);
     if (running->len || table_transfer_count(world_table(world)))
@@ -90,4 +95,12 @@ const char *unrest(const struct world *world)
         cursor_close(cursor, &error);
     }
     return problem;
+}
+
+void come_to_rest(struct world *world)
+{
+    int64_t end_ms = world->now_ms + REST_MS;
+    for (const char *problem; (problem = unrest(world)); world_run(world, LOOK_MS))
+        if (world->now_ms > end_ms)
+            fail_msg("the cluster does not come to rest: %s", problem);
 }

@@ -2,13 +2,14 @@
  * the disks as it comes. At the end the cluster must come to rest, whole, and the calls must be linearizable.
  * One run in five has no faults, only moves and gentle restarts, and there no call may fail.
  *
- *     test_promises [SEEDS [FIRST]]      one seed is traced */
+ *     test_promises [SEEDS [FIRST]]      one seed is traced; the scenes are played if SEEDS is left out, or 0
+ */
 #include <inttypes.h>
 #include <signal.h>
 
 #include "tests/sim/world.h"
 
-enum { WARM_MS = 600, ACTIVE_MS = 4000, REST_MS = 60000, LOOK_MS = 100 };
+enum { WARM_MS = 600, ACTIVE_MS = 4000 };
 
 static const char *const definitions[] = {
     "'scheme':'hash','partitions':3",
@@ -31,29 +32,17 @@ void log_traced(const char *level, const char *format, ...)
     world_trace(&world, "%s: %s", level, text);
 }
 
-static void run_for(int64_t duration_ms)
-{
-    for (int64_t end_ms = world.now_ms + duration_ms; world.now_ms < end_ms;)
-        world_step(&world);
-}
-
-static void come_to_rest(void)
-{
-    int64_t end_ms = world.now_ms + REST_MS;
-    for (const char *problem; (problem = unrest(&world)); run_for(LOOK_MS))
-        if (world.now_ms > end_ms)
-            fail_msg("the cluster does not come to rest: %s", problem);
-}
-
 static void disturb(bool calm)
 {
     uint32_t commands = 1 << world_pick(&world, 4), faults = 1 << world_pick(&world, 3);
     for (int64_t end_ms = world.now_ms + ACTIVE_MS; world.now_ms < end_ms;
-         run_for(1 + world_pick(&world, 40))) {
+         world_run(&world, 1 + world_pick(&world, 40))) {
         const struct table *table = world_table(&world);
         bool spare = table->def.copies.replicas > table->def.copies.min_wanted;
         if (world_pick(&world, 40) < commands)
             command_random(&world, !calm || seed % 2);
+        if (seed % 3 == 0 && !world_pick(&world, 15))
+            command_passing_table(&world);
         if (!calm && world_pick(&world, 60) < faults)
             fault_random(&world);
         if (calm && seed % 2 == 0 && spare && is_healthy(&world) && !world_pick(&world, 20))
@@ -74,7 +63,7 @@ static void run(void)
     /* Only the wall clock keeps versions rising across the unmapping of a key. */
     for (unsigned i = 0; i < world.node_count && world_table(&world)->spans; i++)
         world.nodes[i].skew_ms = world_pick(&world, 5000);
-    run_for(WARM_MS);
+    world_run(&world, WARM_MS);
     g_autofree struct clients *clients = clients_start(&world, calm);
     world.lossy = !calm;
     disturb(calm);
@@ -82,10 +71,10 @@ static void run(void)
     for (unsigned i = 0; i < world.node_count; i++)
         world.nodes[i].disk->mishap = NULL;
     clients_rest(clients);
-    come_to_rest();
+    come_to_rest(&world);
     for (clients_read_back(clients); clients_are_busy(clients);)
         world_step(&world);
-    come_to_rest();
+    come_to_rest(&world);
     g_autofree char *violation = history_check(world.history);
     if (violation)
         fail_msg("%s", violation);
@@ -127,7 +116,8 @@ int main(int argc, char **argv)
 {
     seeds = argc > 1 ? (uint32_t)g_ascii_strtoull(argv[1], NULL, 10) : seeds;
     first_seed = argc > 2 ? (uint32_t)g_ascii_strtoull(argv[2], NULL, 10) : 0;
-    sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort}, NULL);
     const struct CMUnitTest tests[] = {cmocka_unit_test_teardown(the_promises_hold, seed_print)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = argc > 1 && seeds ? 0 : scenes_play();
+    sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort}, NULL);
+    return failed + cmocka_run_group_tests(tests, NULL, NULL);
 }

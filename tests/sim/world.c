@@ -44,7 +44,7 @@ static void node_round(struct world *world, struct node *node)
 {
     int64_t wake_ms = replica_round(node_enter(node));
     /* A round takes time, in which more can come. */
-    node->wake_ms = world->now_ms + MAX(wake_ms - node_clock(node), 1);
+    node->wake_ms = world->now_ms + MAX(wake_ms - node_clock(node), MAX(node->round_ms, 1));
     if (node->survivor || (node->leaving && replica_departure(node->replica) == DEPARTED))
         node_crash(node, true);
 }
@@ -79,6 +79,17 @@ const struct table *world_table(const struct world *world)
     return map_table(world->desk.map, slice_text("t"));
 }
 
+const struct table *world_passing_table(const struct world *world)
+{
+    return map_table(world->desk.map, slice_text("u"));
+}
+
+void world_run(struct world *world, int64_t duration_ms)
+{
+    for (int64_t end_ms = world->now_ms + duration_ms; world->now_ms < end_ms;)
+        world_step(world);
+}
+
 static void map_trace(const struct world *world, const struct table *table)
 {
     g_autoptr(GString) text = g_string_new("");
@@ -92,7 +103,8 @@ static void map_trace(const struct world *world, const struct table *table)
     for (uint32_t i = 0; i < table_transfer_count(table); i++)
         g_string_append_printf(text, " t%u@%" G_GUINT64_FORMAT, table->transfers->at[i]->id,
                                table->transfers->at[i]->attempt);
-    world_trace(world, "map %" G_GUINT64_FORMAT ":%s", world->desk.map->mark.version, text->str);
+    world_trace(world, "map %" G_GUINT64_FORMAT ", %s:%s", world->desk.map->mark.version, table->def.name,
+                text->str);
 }
 
 void world_committed(struct world *world)
@@ -102,8 +114,9 @@ void world_committed(struct world *world)
     g_ptr_array_add(world->maps, shared_ref(world->desk.map));
     for (unsigned i = 0; i < world->node_count; i++)
         world_soon(world, node_fetch_map, &world->nodes[i], GSIZE_TO_POINTER(world->maps->len - 1));
-    if (world_table(world) && world->tracing)
-        map_trace(world, world_table(world));
+    const struct table *table;
+    PAGED_EACH (table, world->tracing ? world->desk.map->tables : NULL)
+        map_trace(world, table);
     for (unsigned key = 0; world_table(world) && key < KEYS; key++)
         check_durable(world, key);
 }

@@ -26,11 +26,13 @@ struct node {
     uint64_t disk_id;
     uint64_t version; /* of its map */
     int64_t wake_ms;
+    int64_t round_ms; /* how long one takes, if more than 1 ms */
     int64_t frozen_ms;
     int64_t down_ms; /* since when */
     int64_t skew_ms;
     double pace; /* of its clock */
     bool leaving;
+    bool put_back; /* its disk has gone back in time, and so may take a new name */
 };
 
 struct tally {
@@ -48,6 +50,7 @@ struct world {
     GPtrArray *exchanges;
     int64_t now_ms;
     int64_t steps;
+    int64_t bytes_per_ms; /* of each message; 0 for no limit */
     bool lossy;
     bool tracing;
     int64_t cut_ms[NODES_MAX + 1][NODES_MAX + 1]; /* until when calls from one to the other fail */
@@ -74,6 +77,9 @@ void world_close(struct world *world);
 /* Call it after each command on the desk. */
 void world_committed(struct world *world);
 const struct table *world_table(const struct world *world);
+/* A second table, which shares the streams, and is dropped and made again. NULL meanwhile. */
+const struct table *world_passing_table(const struct world *world);
+void world_run(struct world *world, int64_t duration_ms);
 
 /* node.c */
 int64_t node_clock(const struct node *node);
@@ -99,8 +105,8 @@ bool network_reaches(const struct world *world, unsigned from, unsigned to);
 void check_durable(const struct world *world, unsigned key);
 /* Whether every partition has all of its copies in sync. */
 bool is_healthy(const struct world *world);
-/* What is amiss for a cluster at rest, or NULL: copies that differ, or anything left over. */
-const char *unrest(const struct world *world);
+/* Runs until every operation has ended, the copies are equal, and nothing is left over. */
+void come_to_rest(struct world *world);
 
 /* clients.c */
 struct clients;
@@ -115,3 +121,7 @@ bool clients_are_busy(const struct clients *clients);
 void fault_random(struct world *world);
 void restart_gently(struct world *world);
 void command_random(struct world *world, bool may_resize);
+void command_passing_table(struct world *world);
+
+/* scenes.c: returns how many failed. */
+int scenes_play(void);

@@ -1,0 +1,283 @@
+/* Set sequences that random runs do not reach, as they need much data or exact timing. */
+#include "agent/store/builtin/layout.h"
+#include "tests/sim/stage.h"
+
+#define ONE_PARTITION "{'scheme':'hash','partitions':1}"
+#define KB ((size_t)1024)
+#define MB (1024 * KB)
+#define NEVER INT64_MAX
+
+static struct world world;
+
+static unsigned in_sync(const char *key)
+{
+    return partition_synced(partition_of(&world, "t", key));
+}
+
+static unsigned rows_on(const struct node *node)
+{
+    AUTO_BUF from = {0};
+    AUTO_BUF to = {0};
+    layout_table(&from, world_table(&world)->id);
+    layout_table(&to, world_table(&world)->id + 1);
+    return records_count(node, buf_slice(&from), buf_slice(&to));
+}
+
+static void part(const struct node *a, const struct node *b, int64_t until_ms)
+{
+    world.cut_ms[a->index][b->index] = world.cut_ms[b->index][a->index] = until_ms;
+}
+
+static void isolate(const struct node *node, int64_t until_ms)
+{
+    for (unsigned i = 0; i < world.node_count; i++)
+        part(node, &world.nodes[i], until_ms);
+}
+
+static struct node *follower_lose(const char *key)
+{
+    struct node *follower = copy_of(&world, key, 2);
+    isolate(follower, NEVER);
+    RUN_UNTIL(&world, in_sync(key) == 2, 2000);
+    return follower;
+}
+
+static bool decide_many_moves(struct draft *draft, const struct command *command, struct outcome *outcome,
+                              struct error *error)
+{
+    draft->moves_max = 32;
+    return decide_move(draft, command, outcome, error);
+}
+
+static void many_copies_to_one_agent_hold_no_writer_up(void **state)
+{
+    (void)state;
+    enum { LARGE = 24 };
+    stage_open(&world, 2, "{'scheme':'modulo','partitions':50,'replicas':1}");
+    char keys[LARGE + 1][16];
+    uint64_t seen = 0;
+    for (unsigned i = 0, count = 0; count <= LARGE; i++) {
+        g_snprintf(keys[count], sizeof keys[count], "k%u", i);
+        const struct partition *partition = partition_of(&world, "t", keys[count]);
+        count += partition->leader == 0 && !(seen >> partition->id & 1);
+        seen |= UINT64_C(1) << partition->id;
+    }
+    for (unsigned i = 0; i <= LARGE; i++)
+        write_rows(&world, (struct rows){"t", keys[i], i < LARGE ? 128 * KB : 8, .count = 16});
+    world.bytes_per_ms = 10 * KB;
+    for (unsigned i = 0; i <= LARGE; i++) {
+        assert_true(desk_partition(&world.desk, decide_many_moves, "t", desk_place(&world.desk, "t", keys[i]),
+                                   "{'agent':'a2'}"));
+        world_committed(&world);
+    }
+    for (int64_t end_ms = world.now_ms + 2500; world.now_ms < end_ms; world_run(&world, 20)) {
+        int64_t began_ms = world.now_ms;
+        write_rows(&world, (struct rows){"t", keys[LARGE - 1], 8});
+        assert_in_range(world.now_ms - began_ms, 0, 600);
+    }
+    /* The small one began last, and has not waited for the rest. */
+    assert_int_equal(partition_of(&world, "t", keys[LARGE])->leader, 1);
+    assert_int_equal(table_transfer_count(world_table(&world)), LARGE);
+    come_to_rest(&world);
+    assert_int_equal(rows_on(&world.nodes[1]), 16 * (LARGE + 1));
+}
+
+static void a_copy_catches_up_while_writers_fill_the_stream(void **state)
+{
+    (void)state;
+    static struct write writes[8];
+    stage_open(&world, 3, ONE_PARTITION);
+    struct node *follower = follower_lose("k");
+    write_rows(&world, (struct rows){"t", "missed", 32 * KB, .count = 40});
+    world.bytes_per_ms = 4 * KB;
+    isolate(follower, 0);
+    for (int64_t end_ms = world.now_ms + 8000; in_sync("k") < 3; world_step(&world)) {
+        assert_true(world.now_ms < end_ms);
+        for (unsigned i = 0; i < G_N_ELEMENTS(writes); i++)
+            if (!writes[i].busy)
+                write_begin(&world, &writes[i], (struct rows){"t", "k", 128 * KB, i});
+    }
+    for (unsigned i = 0; i < G_N_ELEMENTS(writes); i++)
+        write_await(&world, &writes[i]);
+    come_to_rest(&world);
+}
+
+static void write_fails(struct storage *disk)
+{
+    (void)disk;
+}
+
+/* So many pins take many rounds to clear, and the source asks a second time meanwhile. */
+static void a_clearing_from_before_a_failed_write_deletes_nothing_after(void **state)
+{
+    (void)state;
+    enum { PINS = 100000, ROWS = 50 };
+    stage_open(&world, 3, "{'scheme':'directory','replicas':1}");
+    assert_true(desk_create(&world.desk, "u", ONE_PARTITION));
+    world_committed(&world);
+    struct node *source = &world.nodes[partition_of(&world, "u", "k")->leader];
+    struct node *target = &world.nodes[(source->index + 1) % 3];
+    g_autoptr(GString) file = g_string_new("key,agent\n");
+    for (unsigned i = 0; i < PINS; i++)
+        g_string_append_printf(file, "%06u,%s\n", i, source->id);
+    assert_true(desk_import(&world.desk, "t", file->str));
+    world_committed(&world);
+    world_run(&world, 500);
+    const char *key = "000000";
+    for (unsigned i = 0; i < ROWS; i++)
+        write_rows(&world, (struct rows){"t", textf("%06u", i * (PINS / ROWS)), 8});
+    world_run(&world, 200);
+
+    /* The first write keeps the stream busy, so that the second shares a message with the request to clear.
+     */
+    struct write writes[2];
+    world.bytes_per_ms = KB;
+    write_begin(&world, &writes[0], (struct rows){"u", "k", 400 * KB});
+    assert_true(desk_partition(&world.desk, decide_move, "t", desk_place(&world.desk, "t", key),
+                               "{'agent':'%s'}", target->id));
+    world_committed(&world);
+    world_run(&world, 300);
+    write_begin(&world, &writes[1], (struct rows){"u", "k", 8});
+    write_await(&world, &writes[0]);
+    target->disk->mishap = write_fails;
+    target->round_ms = 20;
+    write_await(&world, &writes[1]);
+    assert_null(target->disk->mishap);
+    come_to_rest(&world);
+    assert_ptr_equal(copy_of(&world, key, 0), target);
+    assert_int_equal(rows_on(target), ROWS);
+}
+
+static void deletes_that_are_too_large_to_undo_leave_one_copy_behind(void **state)
+{
+    (void)state;
+    enum { ROWS = 42 };
+    stage_open(&world, 3, "{'scheme':'hash','partitions':1,'min_in_sync':1}");
+    for (unsigned first = 0; first < ROWS; first += 6)
+        write_rows(&world, (struct rows){"t", "k", MB, first, 6});
+    struct node *leader = copy_of(&world, "k", 0), *heir = copy_of(&world, "k", 1),
+                *other = copy_of(&world, "k", 2);
+    world_run(&world, 300);
+    part(leader, heir, NEVER);
+    struct write deletes;
+    write_begin(&world, &deletes, (struct rows){"t", "k", 0, .count = ROWS});
+    RUN_UNTIL(&world, !rows_on(other), 300);
+    node_crash(leader, false);
+    RUN_UNTIL(&world, in_sync("k") == 1, 3000);
+    assert_ptr_equal(copy_of(&world, "k", 0), heir);
+    RUN_UNTIL(&world, in_sync("k") == 2, 5000);
+    assert_int_equal(rows_on(other), ROWS);
+}
+
+static void a_row_is_in_arrears_once_however_often_it_is_written(void **state)
+{
+    (void)state;
+    stage_open(&world, 3, ONE_PARTITION);
+    follower_lose("k");
+    for (unsigned i = 0; i < 50; i++)
+        write_rows(&world, (struct rows){"t", "k", 8});
+    world_run(&world, 500);
+    for (unsigned i = 0; i < 2; i++)
+        assert_int_equal(
+            records_count(copy_of(&world, "k", i), META_KEY(META_ARREARS), META_KEY(META_ARREARS + 1)), 1);
+}
+
+static void with_no_directory_writes_do_not_come_to_need_a_copy_that_caught_up(void **state)
+{
+    (void)state;
+    stage_open(&world, 3, ONE_PARTITION);
+    struct node *follower = follower_lose("k");
+    write_rows(&world, (struct rows){"t", "k", 8});
+    world_run(&world, 500);
+    world.outage_ms = NEVER;
+    isolate(follower, 0);
+    RUN_UNTIL(&world, rows_on(follower), 3000);
+    world_run(&world, 500);
+    node_crash(follower, false);
+    write_rows(&world, (struct rows){"t", "k", 8});
+}
+
+static void a_write_that_queued_has_its_full_time_to_be_confirmed(void **state)
+{
+    (void)state;
+    stage_open(&world, 3, ONE_PARTITION);
+    struct node *leader = copy_of(&world, "k", 0), *follower = copy_of(&world, "k", 1);
+    world.outage_ms = NEVER;
+    part(leader, follower, NEVER);
+    world_run(&world, 600);
+    struct write write;
+    write_begin(&world, &write, (struct rows){"t", "k", 8});
+    world_run(&world, HOLD_MS - 1000);
+    part(leader, follower, 0);
+    RUN_UNTIL(&world, rows_on(leader), 1000);
+    follower->frozen_ms = world.now_ms + 1500;
+    write_await(&world, &write);
+}
+
+/* Its peers have only their disks to tell them. */
+static void a_disk_put_back_is_noticed_after_all_lose_power(void **state)
+{
+    (void)state;
+    stage_open(&world, 3, ONE_PARTITION);
+    struct node *leader = copy_of(&world, "k", 0);
+    uint64_t name = leader->disk_id;
+    struct storage *backup = disk_survivor(leader->disk);
+    for (unsigned row = 0; row < 3; row++)
+        write_rows(&world, (struct rows){"t", "k", 8, row});
+    for (unsigned i = 0; i < 3; i++)
+        node_crash(&world.nodes[i], true);
+    storage_close(leader->disk);
+    leader->disk = backup;
+    leader->put_back = true;
+    RUN_UNTIL(&world, leader->disk_id != name, 3000);
+    come_to_rest(&world);
+    assert_int_equal(rows_on(leader), 3);
+}
+
+static void a_promoted_copy_replaces_what_the_others_had(void **state)
+{
+    (void)state;
+    stage_open(&world, 3, ONE_PARTITION);
+    write_rows(&world, (struct rows){"t", "k", 8});
+    struct node *laggard = follower_lose("k"), *lost[] = {copy_of(&world, "k", 0), copy_of(&world, "k", 1)};
+    write_rows(&world, (struct rows){"t", "k", 8, 1, 5});
+    for (unsigned i = 0; i < 2; i++) {
+        node_crash(lost[i], false);
+        node_register(lost[i]);
+    }
+    isolate(laggard, 0);
+    assert_true(desk_partition(&world.desk, decide_promote, "t", 0, "{'agent':'%s','lose_writes':true}",
+                               laggard->id));
+    world_committed(&world);
+    for (unsigned i = 0; i < 2; i++)
+        node_start(lost[i]);
+    come_to_rest(&world);
+    write_rows(&world, (struct rows){"t", "k", 8, 9});
+    for (unsigned i = 0; i < 3; i++)
+        assert_int_equal(rows_on(&world.nodes[i]), 2);
+}
+
+static int scene_end(void **state)
+{
+    (void)state;
+    world_close(&world);
+    return 0;
+}
+
+#define SCENE(name) cmocka_unit_test_teardown(name, scene_end)
+
+int scenes_play(void)
+{
+    const struct CMUnitTest scenes[] = {
+        SCENE(many_copies_to_one_agent_hold_no_writer_up),
+        SCENE(a_copy_catches_up_while_writers_fill_the_stream),
+        SCENE(a_clearing_from_before_a_failed_write_deletes_nothing_after),
+        SCENE(deletes_that_are_too_large_to_undo_leave_one_copy_behind),
+        SCENE(a_row_is_in_arrears_once_however_often_it_is_written),
+        SCENE(with_no_directory_writes_do_not_come_to_need_a_copy_that_caught_up),
+        SCENE(a_write_that_queued_has_its_full_time_to_be_confirmed),
+        SCENE(a_disk_put_back_is_noticed_after_all_lose_power),
+        SCENE(a_promoted_copy_replaces_what_the_others_had),
+    };
+    return cmocka_run_group_tests(scenes, NULL, NULL);
+}

@@ -90,6 +90,12 @@ static inline struct attempt_id duty_id(const struct duty *duty)
     return (struct attempt_id){duty->table->id, duty->transfer->id, duty->transfer->attempt};
 }
 
+/* Whether keys may be assigned to the partition while it is copied. */
+static inline bool duty_grows(const struct duty *duty)
+{
+    return duty->table->def.scheme == SCHEME_DIRECTORY && duty->transfer->kind >= TRANSFER_MERGE;
+}
+
 /* duty.c */
 struct duty *duty_find(const struct replica *replica, struct attempt_id id);
 /* NULL if the key is in no transfer. */

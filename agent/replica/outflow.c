@@ -129,11 +129,20 @@ struct reading {
     struct task task;
     struct outflow *outflow;
     struct chunk chunk;
+    bool replans;
+    struct extent extent;
 };
 
 static void chunk_run(struct task *task)
 {
-    chunk_read(&((struct reading *)task)->chunk);
+    struct reading *reading = (struct reading *)task;
+    struct chunk *chunk = &reading->chunk;
+    if (reading->replans) {
+        extent_build(&reading->extent, map_table_by_id(chunk->map, chunk->duty->table->id),
+                     chunk->duty->transfer, chunk->path);
+        chunk->extent = &reading->extent;
+    }
+    chunk_read(chunk);
 }
 
 /* A record that was written while the chunk was read has gone ahead of it, and must not be put back. */
@@ -165,6 +174,10 @@ static void chunk_done(struct task *task)
     g_autoptr(GHashTable) touched = g_steal_pointer(&outflow->touched);
     uint64_t bytes = chunk->records.len, rate = duty->transfer->rate;
     outflow->link->chunk_bytes -= chunk->bytes_max;
+    if (reading->replans) {
+        extent_clear(&outflow->extent);
+        outflow->extent = reading->extent;
+    }
     outflow->copied = chunk->last;
     duty->rows += chunk->rows;
     duty->bytes += bytes;
@@ -196,6 +209,8 @@ static void chunk_start(struct outflow *outflow)
                                  outflow->first_clock,
                                  rate ? MIN(rate / CHUNKS_PER_SECOND, CHUNK_BYTES) : CHUNK_BYTES,
                                  &outflow->resume}};
+    /* Keys that were assigned since the plan may have rows from before the receiver was sent the writes. */
+    reading->replans = duty_grows(duty) && !outflow->resume.len;
     outflow->link->chunk_bytes += reading->chunk.bytes_max;
     outflow->touched =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);

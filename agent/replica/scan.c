@@ -19,9 +19,9 @@ struct cursor *scan_open(const struct duty *duty, const struct extent *extent)
 {
     AUTO_BUF end = {0};
     layout_table(&end, duty->table->id + 1);
-    bool grows = duty->table->def.scheme == SCHEME_DIRECTORY && duty->transfer->kind >= TRANSFER_MERGE;
-    return cursor_open(duty->replica->storage,
-                       grows || !extent->count ? buf_slice(&end) : extent->ranges[extent->count - 1].to);
+    return cursor_open(duty->replica->storage, duty_grows(duty) || !extent->count
+                                                   ? buf_slice(&end)
+                                                   : extent->ranges[extent->count - 1].to);
 }
 
 struct chunk_scan {

@@ -102,6 +102,22 @@ static void a_copy_catches_up_while_writers_fill_the_stream(void **state)
     come_to_rest(&world);
 }
 
+static void a_key_assigned_as_a_copy_begins_is_in_the_first_attempt(void **state)
+{
+    (void)state;
+    stage_open(&world, 2, "{'scheme':'directory','replicas':1,'partitions':1}");
+    struct node *target = &world.nodes[1 - table_partition(world_table(&world), 0)->leader];
+    target->frozen_ms = world.now_ms + 1000;
+    assert_true(desk_partition(&world.desk, decide_move, "t", 0, "{'agent':'%s'}", target->id));
+    world_committed(&world);
+    world_run(&world, 300);
+    assert_true(desk_key(&world.desk, decide_assign, "t", "k", NULL));
+    world_committed(&world);
+    write_rows(&world, (struct rows){"t", "k", 8});
+    come_to_rest(&world);
+    assert_int_equal(rows_on(target), 1);
+}
+
 static void write_fails(struct storage *disk)
 {
     (void)disk;
@@ -271,6 +287,7 @@ int scenes_play(void)
     const struct CMUnitTest scenes[] = {
         SCENE(many_copies_to_one_agent_hold_no_writer_up),
         SCENE(a_copy_catches_up_while_writers_fill_the_stream),
+        SCENE(a_key_assigned_as_a_copy_begins_is_in_the_first_attempt),
         SCENE(a_clearing_from_before_a_failed_write_deletes_nothing_after),
         SCENE(deletes_that_are_too_large_to_undo_leave_one_copy_behind),
         SCENE(a_row_is_in_arrears_once_however_often_it_is_written),

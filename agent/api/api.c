@@ -168,7 +168,8 @@ void agent_api_init(struct agent_api *api, const struct member *member, struct b
     *api = (struct agent_api){{outbound, gateway_map, gateway_directory, gateway_serve},
                               member,
                               store,
-                              store ? workers_new(2, 256) : NULL, store ? meter_new() : NULL};
+                              store ? workers_new(2, 256) : NULL,
+                              store ? meter_new() : NULL};
     if (store)
-        reporter_start(member->self.owner.id, api->meter, builtin_router(store), builtin_storage(store), outbound);
+        reporter_start(member->self.owner.id, api->meter, builtin_router(store), storage_opened(), outbound);
 }

@@ -16,7 +16,7 @@
 static void account_free(void *context)
 {
     g_autofree struct account *account = context;
-    trend_clear(&account->trend);
+    trend_forget(&account->trend);
     size_clear(&account->size);
 }
 
@@ -175,7 +175,8 @@ static int64_t account_due_ms(const struct account *account)
 
 static int due_compare(const void *left, const void *right)
 {
-    int64_t a = account_due_ms(*(struct account *const *)left), b = account_due_ms(*(struct account *const *)right);
+    int64_t a = account_due_ms(*(struct account *const *)left),
+            b = account_due_ms(*(struct account *const *)right);
     return (a > b) - (a < b);
 }
 
@@ -184,7 +185,8 @@ struct census *accounts_order(const struct accounts *accounts, enum census_kind 
     g_autoptr(GPtrArray) due = g_ptr_array_new();
     GHashTableIter each;
     void *member;
-    for (g_hash_table_iter_init(&each, accounts->unmeasured[kind]); g_hash_table_iter_next(&each, &member, NULL);)
+    for (g_hash_table_iter_init(&each, accounts->unmeasured[kind]);
+         g_hash_table_iter_next(&each, &member, NULL);)
         if (account_due_ms(member) <= now_ms)
             g_ptr_array_add(due, member);
     if (!due->len)
@@ -195,8 +197,8 @@ struct census *accounts_order(const struct accounts *accounts, enum census_kind 
     census->count = MIN(due->len, CENSUS_ORDERS_MAX);
     for (size_t i = 0; i < census->count; i++) {
         const struct account *account = due->pdata[i];
-        census->orders[i] = (struct census_order){account->table, account->id, account->shape, account->changes,
-                                                  account->changed_bytes};
+        census->orders[i] = (struct census_order){account->table, account->id, account->shape,
+                                                  account->changes, account->changed_bytes};
     }
     return census;
 }

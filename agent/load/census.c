@@ -23,7 +23,8 @@ static struct stopwatch stopwatch_start(void)
 static int64_t stopwatch_cost(struct stopwatch start, uint64_t scanned)
 {
     struct stopwatch now = stopwatch_start();
-    int64_t disk_us = MAX((now.wall_us - start.wall_us) / WAITING_DISCOUNT, (int64_t)scanned / DISK_BYTES_PER_US);
+    int64_t disk_us =
+        MAX((now.wall_us - start.wall_us) / WAITING_DISCOUNT, (int64_t)scanned / DISK_BYTES_PER_US);
     return MAX(now.cpu_us - start.cpu_us, disk_us);
 }
 
@@ -68,7 +69,7 @@ void census_run(struct census *census, struct storage *storage)
             table_run(census, storage, i, taken);
 }
 
-void census_free(struct census *census)
+void census_release(struct census *census)
 {
     for (size_t i = 0; i < census->count; i++)
         size_clear(&census->orders[i].size);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/load/measure.h"
+#include "router/map/map.h"
 
 #define CENSUS_ORDERS_MAX 512
 
@@ -25,4 +26,4 @@ struct census {
 };
 
 void census_run(struct census *census, struct storage *storage);
-void census_free(struct census *census);
+void census_release(struct census *census);

@@ -56,8 +56,9 @@ static void row_add(struct measure *measure, size_t bytes)
 {
     GArray *points = measure->points;
     bool first = points->len == measure->stratum.first_point;
-    if (first || (measure->unseen && g_array_index(points, struct point, points->len - 1).weight * POINT_SHARE >=
-                                         (double)measure->bytes))
+    if (first ||
+        (measure->unseen &&
+         g_array_index(points, struct point, points->len - 1).weight * POINT_SHARE >= (double)measure->bytes))
         points_add(points, measure->walk.table, buf_slice(&measure->key), 0);
     if (measure->unseen && !measure->pinned)
         buf_set(&measure->highest, buf_slice(&measure->key));
@@ -180,10 +181,12 @@ bool size_measure(struct size *out, struct storage *storage, const struct table 
 
     g_autoptr(GArray) points = points_new();
     g_autoptr(GArray) strata = g_array_new(FALSE, FALSE, sizeof(struct stratum));
-    struct measure measure = {{table, key_enter, record_add}, storage, extent, offsets, partition, .points = points};
+    struct measure measure = {
+        {table, key_enter, record_add}, storage, extent, offsets, partition, .points = points};
     struct cursor *cursor = cursor_open(storage, end);
     strata_read(&measure, cursor,
-                extent_is_whole_table(table_partition(table, partition)) ? STRATA_WHOLE_TABLE : STRATA, strata);
+                extent_is_whole_table(table_partition(table, partition)) ? STRATA_WHOLE_TABLE : STRATA,
+                strata);
     bool ok = walk_close(&measure.walk, cursor, error);
     strata_sum(strata, points, out);
     out->middle = points_halve(points);

@@ -1,5 +1,5 @@
-/* The size of one partition on the storage: counted if it is small, and otherwise estimated from evenly spaced
- * stretches, so that the work is bounded however large it is. It blocks. */
+/* The size of one partition on the storage: counted if it is small, and otherwise estimated from evenly
+ * spaced stretches, so that the work is bounded however large it is. It blocks. */
 #pragma once
 
 #include "agent/store/builtin/extent.h"

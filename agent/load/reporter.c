@@ -51,7 +51,7 @@ static void census_end(void *context)
     bool progressed = reporter->census->orders->done;
     reporter->credit_us[reporter->kind] += reporter->census->allowance_us;
     accounts_settle(reporter->accounts, reporter->census, clock_ms());
-    g_clear_pointer(&reporter->census, census_free);
+    g_clear_pointer(&reporter->census, census_release);
     if (progressed)
         census_start(reporter);
 }
@@ -83,7 +83,8 @@ static void reply_take(void *context)
     g_autoptr(json_t) reply =
         reporter->status == 200 ? json_read_object(buf_slice(&reporter->reply), &error) : NULL;
     const char *audience = json_string_value(json_object_get(reply, "audience"));
-    if (audience && (g_strcmp0(audience, reporter->audience) != 0 || clock_ms() - reporter->retold_ms > RETELL_MS)) {
+    if (audience &&
+        (g_strcmp0(audience, reporter->audience) != 0 || clock_ms() - reporter->retold_ms > RETELL_MS)) {
         accounts_retell(reporter->accounts);
         reporter->retold_ms = clock_ms();
     }
@@ -149,8 +150,9 @@ static void tick(void *context)
     accounts_follow(reporter->accounts, map, now_ms);
     accounts_collect(reporter->accounts, now_ms);
     for (enum census_kind kind = 0; kind < CENSUS_KIND_COUNT; kind++)
-        reporter->credit_us[kind] = MIN(
-            reporter->credit_us[kind] + (now_ms - reporter->ticked_ms) * credit_us_per_ms[kind], CREDIT_MAX_US);
+        reporter->credit_us[kind] =
+            MIN(reporter->credit_us[kind] + (now_ms - reporter->ticked_ms) * credit_us_per_ms[kind],
+                CREDIT_MAX_US);
     reporter->ticked_ms = now_ms;
     census_start(reporter);
 

@@ -22,7 +22,7 @@ void sketch_add(struct sketch *sketch, uint32_t table, struct slice key, double 
     uint64_t hash = XXH3_64bits_withSeed(key.data, key.len, table);
     size_t index = slot_for(sketch, hash);
     struct heavy *slot = &sketch->slots[index];
-    bool unused = index == sketch->count;
+    bool unused = sketch->count < SKETCH_SLOTS && index == sketch->count;
     if (unused)
         sketch->bounds[sketch->count++] = 0;
     if (unused || sketch->hashes[index] != hash) {

@@ -32,7 +32,7 @@ bool trend_is_appending(struct trend *trend)
     return trend->streak == STREAK_MIN && trend->streak_sampled == SAMPLED_MIN;
 }
 
-void trend_clear(struct trend *trend)
+void trend_forget(struct trend *trend)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(trend->highest); i++)
         buf_free(&trend->highest[i]);

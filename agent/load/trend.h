@@ -19,4 +19,4 @@ void trend_raise(struct trend *trend, struct slice key);
 void trend_sample(struct trend *trend, struct slice written);
 /* Ends a round, of about a second. One without writes changes nothing. */
 bool trend_is_appending(struct trend *trend);
-void trend_clear(struct trend *trend);
+void trend_forget(struct trend *trend);

@@ -23,7 +23,7 @@ struct hot_key {
 };
 
 struct entry {
-    GList link;            /* in its leader's list */
+    GList link; /* in its leader's list */
     uint16_t leader;
     bool appending;
     uint64_t leader_epoch;
@@ -271,8 +271,9 @@ void book_consult(const struct book *book, const struct book_query *query, const
 
     bool lenient = table->def.store != STORE_BUILTIN;
     struct window_sum sum = window_sum(&entry->flow.window, query->since_ms, lenient);
-    gauge->timed = lenient ? sum.covered_ms > 0
-                           : sum.covered_ms >= COVERED_MIN_MS && query->now_ms - entry->heard_ms <= BOOK_BRIEF_MS;
+    gauge->timed = lenient
+                       ? sum.covered_ms > 0
+                       : sum.covered_ms >= COVERED_MIN_MS && query->now_ms - entry->heard_ms <= BOOK_BRIEF_MS;
     if (!gauge->timed)
         return;
     double seconds = (double)sum.covered_ms / 1000;

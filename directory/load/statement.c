@@ -83,8 +83,8 @@ static bool partition_read(const struct reading *reading, json_t *item, struct e
     AUTO_BUF busy = {0};
     AUTO_BUF size = {0};
     if (!item_open(reading, item,
-                   "table, partition, reads, writes, bytes, rows, appending, busy_middle, size_middle", &table,
-                   error) ||
+                   "table, partition, reads, writes, bytes, rows, appending, busy_middle, size_middle",
+                   &table, error) ||
         !field_require(item, "partition", error) ||
         !json_field_int(item, "partition", 0, PARTITION_ID_MAX, &id, error) ||
         !rate_read(item, "reads", &figures.reads, error) ||

@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "common/bytes/bytes.h"
-#include "common/json/route.h"
 #include "common/load/figures.h"
 #include "directory/load/window.h"
+#include "directory/ops/operation.h"
 
 const char *const figure_names[FIGURE_COUNT + 1] = {"traffic", "reads", "writes", "bytes", "rows"};
 
@@ -32,10 +32,13 @@ static double gauge_figure(const struct gauge *gauge, enum figure figure)
                                                                       : NAN;
     if (!gauge->timed)
         return NAN;
-    return figure == FIGURE_READS ? gauge->reads : figure == FIGURE_WRITES ? gauge->writes : gauge_traffic(gauge);
+    return figure == FIGURE_READS    ? gauge->reads
+           : figure == FIGURE_WRITES ? gauge->writes
+                                     : gauge_traffic(gauge);
 }
 
-static void totals_add(struct agent_total *totals, const struct partition *partition, const struct gauge *gauge)
+static void totals_add(struct agent_total *totals, const struct partition *partition,
+                       const struct gauge *gauge)
 {
     totals[partition->leader].leaders++;
     for (unsigned i = 0; i < partition_copies(partition); i++) {
@@ -103,8 +106,9 @@ static void skews_render(struct buf *out, const GArray *totals)
 static void total_render(struct buf *out, const struct agent_total *total)
 {
     const struct agent *agent = total->agent;
-    buf_printf(out, "{\"id\":\"%s\",\"store\":\"%s\",\"live\":%s,\"leaders\":%u,\"copies\":%u", agent->owner.id,
-               store_names[agent->store], agent->owner.live ? "true" : "false", total->leaders, total->copies);
+    buf_printf(out, "{\"id\":\"%s\",\"store\":\"%s\",\"live\":%s,\"leaders\":%u,\"copies\":%u",
+               agent->owner.id, store_names[agent->store], agent->owner.live ? "true" : "false",
+               total->leaders, total->copies);
     figure_add(out, "weight", (double)agent->weight / WEIGHT_UNIT);
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
         figure_add(out, figure_names[figure], total->figures[figure]);

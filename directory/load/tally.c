@@ -108,7 +108,8 @@ struct loads *tally_loads(struct tally *tally, const struct map *map, int64_t si
     return loads_gather(tally, map, NULL, since_ms, NULL);
 }
 
-struct loads *tally_survey(struct tally *tally, const struct map *map, const struct table *table, GArray *keys)
+struct loads *tally_survey(struct tally *tally, const struct map *map, const struct table *table,
+                           GArray *keys)
 {
     return loads_gather(tally, map, table, 0, keys);
 }

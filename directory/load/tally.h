@@ -16,7 +16,8 @@ struct tally *tally_start(struct maplog *log, struct outbound *outbound);
 /* The figures for the partitions of `map`, from only what was measured after since_ms, on clock_ms(). */
 struct loads *tally_loads(struct tally *tally, const struct map *map, int64_t since_ms);
 /* Those of one table, or of all if it is NULL. Adds every hot key to `keys`, a key_figures_new(). */
-struct loads *tally_survey(struct tally *tally, const struct map *map, const struct table *table, GArray *keys);
+struct loads *tally_survey(struct tally *tally, const struct map *map, const struct table *table,
+                           GArray *keys);
 
 struct tally_receipt {
     int64_t pause_ms;  /* before the agent's next report */

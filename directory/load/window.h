@@ -30,6 +30,6 @@ struct window_sum {
     double writes;
 };
 
-/* Over the WINDOW_MS before the end of the newest period, and after since_ms. A period with traffic that began
- * before since_ms is left out, unless `lenient`. */
+/* Over the WINDOW_MS before the end of the newest period, and after since_ms. A period with traffic that
+ * began before since_ms is left out, unless `lenient`. */
 struct window_sum window_sum(const struct window *window, int64_t since_ms, bool lenient);

@@ -60,7 +60,7 @@ struct maplog {
     unsigned news;
     GHashTable *changed_agents;
     GQueue queue;
-    GHashTable *peers; /* see maplog_peers(); only the log's thread replaces it */
+    GHashTable *peers;    /* see maplog_peers(); only the log's thread replaces it */
     struct error trouble; /* why ZooKeeper's map cannot be used; its message is empty if it can */
     int64_t refuse_from_ms;
 };

@@ -125,7 +125,8 @@ void extent_of_others(struct extent *extent, const struct table *table, uint16_t
     builder_finish(&builder, extent);
 }
 
-void extents_of_partitions(struct extent *extents, const struct table *table, const uint32_t *ids, size_t count)
+void extents_of_partitions(struct extent *extents, const struct table *table, const uint32_t *ids,
+                           size_t count)
 {
     g_autofree struct builder *builders = g_new(struct builder, count);
     g_autoptr(GHashTable) by_id = g_hash_table_new(NULL, NULL);

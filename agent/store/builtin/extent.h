@@ -1,5 +1,6 @@
-/* Where in the storage the keys of a transfer or a partition lie, and a walk over their records. The ranges only say where
- * to look: each key found is then tested, as a span also holds keys that are pinned elsewhere. */
+/* Where in the storage the keys of a transfer or a partition lie, and a walk over their records. The ranges
+ * only say where to look: each key found is then tested, as a span also holds keys that are pinned elsewhere.
+ */
 #pragma once
 
 #include <glib.h>
@@ -36,7 +37,8 @@ void extent_build(struct extent *extent, const struct table *table, const struct
 /* For the keys of which an agent has no copy. */
 void extent_of_others(struct extent *extent, const struct table *table, uint16_t slot);
 /* For the keys of each of these partitions, in one pass over the table's spans and pins. */
-void extents_of_partitions(struct extent *extents, const struct table *table, const uint32_t *ids, size_t count);
+void extents_of_partitions(struct extent *extents, const struct table *table, const uint32_t *ids,
+                           size_t count);
 
 /* With this many pins, reading past the other keys costs less than seeking to each. */
 static inline bool extent_is_whole_table(const struct partition *partition)

@@ -43,6 +43,8 @@ typedef bool storage_expired(struct slice key, struct slice value);
 struct storage;
 struct storage *storage_open(const char *folder, storage_expired *expired, struct error *error);
 void storage_close(struct storage *storage);
+/* The one that was opened last, which in an agent is the only one. */
+struct storage *storage_opened(void);
 
 /* One thread writes. The batch is applied whole or not at all, and after a failure either may have happened.
  * A synced write also makes all earlier ones durable, and is not visible until it is. */
@@ -67,7 +69,8 @@ bool cursor_next(struct cursor *cursor, struct record *out);
 /* False if the cursor met a failure, and so may have left records out. */
 bool cursor_close(struct cursor *cursor, struct error *error);
 
-/* About how much of the disk the records in [from, to) take; the newest, which are in memory, are left out. */
+/* About how much of the disk the records in [from, to) take; the newest, which are in memory, are left out.
+ */
 uint64_t storage_size(struct storage *storage, struct slice from, struct slice to);
 
 /* Gives back the space of what was deleted in a range. Slow. */

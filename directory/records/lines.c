@@ -45,6 +45,10 @@ bool lines_next(struct lines *lines, struct slice *line, struct error *error)
 {
     const uint8_t *data = lines->rest.data;
     size_t len = 0, limit = MIN(lines->rest.len, LINES_MAX_BYTES + 1);
+    /* Most lines are printable ASCII, which needs no second look. */
+    while (len < limit && (int8_t)data[len] >= ' ')
+        len++;
+    size_t checked = len;
     while (len < limit && data[len] != '\n' && data[len] != '\r')
         len++;
     if (len < limit)
@@ -56,7 +60,7 @@ bool lines_next(struct lines *lines, struct slice *line, struct error *error)
                          lines->number);
 
     const char *bad;
-    if (g_utf8_validate_len((const char *)data, len, &bad))
+    if (g_utf8_validate_len((const char *)data + checked, len - checked, &bad))
         return true;
     return error_set(error, ERR_BAD_FILE, "line %zu: not UTF-8 text (%s) in %s; save the file as UTF-8",
                      lines->number, *bad ? "an invalid byte" : "a NUL byte, as in UTF-16",
@@ -66,7 +70,8 @@ bool lines_next(struct lines *lines, struct slice *line, struct error *error)
 void lines_pass(struct lines *lines, size_t len)
 {
     struct slice text = lines->rest;
-    for (size_t i = 0; i < len; i++)
+    bool breaks = len && (memchr(text.data, '\n', len) || memchr(text.data, '\r', len));
+    for (size_t i = 0; breaks && i < len; i++)
         lines->number +=
             text.data[i] == '\n' || (text.data[i] == '\r' && (i + 1 == text.len || text.data[i + 1] != '\n'));
     take(lines, len);

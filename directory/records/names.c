@@ -21,6 +21,10 @@ static gunichar take_lower(struct slice *text)
 
 bool names_same(struct slice name, const char *wanted)
 {
+    /* Every CSV row is compared with the header, and nearly all differ at once. */
+    if (name.len && g_ascii_isgraph(name.data[0]) && g_ascii_isgraph(*wanted) &&
+        (name.data[0] | 0x20) != (*wanted | 0x20))
+        return false;
     struct slice a = lines_trim(name), b = lines_trim(slice_text(wanted));
     while (a.len || b.len) {
         gunichar character = take_lower(&a);

@@ -45,6 +45,14 @@ static bool record_take(const struct rowfile_record *record, void *context, stru
            error_prefix(error, "line %zu", record->line);
 }
 
+/* A comment or a Markdown fence above JSON would otherwise be reported as bad CSV. */
+static bool json_follows_title(struct lines lines)
+{
+    struct slice title;
+    struct error ignored;
+    return lines.rest.len && lines_next(&lines, &title, &ignored) && jsontext_detect(lines.rest);
+}
+
 static bool records_visit(struct rowfile *file, rowfile_visit *visit, void *context, struct error *error)
 {
     struct reading reading = {file, visit, context};
@@ -53,9 +61,11 @@ static bool records_visit(struct rowfile *file, rowfile_visit *visit, void *cont
         return false;
     lines.inflow = file->inflow;
     bool json = file->format == ROWFILE_DETECT ? jsontext_detect(lines.rest) : file->format == ROWFILE_JSON;
+    bool titled = !json && file->format == ROWFILE_DETECT && json_follows_title(lines);
     if (lines_trim(lines.rest).len && !(json ? rowjson_read(file, lines, record_take, &reading, error)
                                              : rowcsv_read(file, lines, record_take, &reading, error)))
-        return false;
+        return titled &&
+               error_set(error, error->code, "%s; if it is JSON, remove its first line", error->message);
     file->read_before = true;
     return reading.records || error_set(error, ERR_BAD_FILE, "the file has no records");
 }

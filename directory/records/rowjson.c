@@ -1,6 +1,7 @@
 #include "directory/records/rowjson.h"
 
 #include "directory/records/jsonpaths.h"
+#include "directory/records/jsonplain.h"
 #include "directory/records/jsontext.h"
 #include "directory/records/names.h"
 
@@ -180,9 +181,11 @@ static bool record_read(struct reader *reader, struct error *error)
         return unexpected(*lines, "a JSON object", error);
     /* The bound keeps jansson from building a whole file that is one object. */
     struct slice window = slice_of(lines->rest.data, MIN(lines->rest.len, PARTDIR_VALUE_MAX + 1));
-    struct rowfile_record record = {lines->number + 1, .value = jsontext_first(window)};
+    size_t plain = jsonplain_length(slice_of(window.data, MIN(window.len, PARTDIR_VALUE_MAX)));
+    struct rowfile_record record = {lines->number + 1,
+                                    .value = plain ? slice_of(window.data, plain) : jsontext_first(window)};
     record.bytes = record.value.len;
-    if (!(reader->file->read_before || syntax_check(*lines, record.value, error)) ||
+    if (!(plain || reader->file->read_before || syntax_check(*lines, record.value, error)) ||
         !(reader->file->visit_field ? fields_visit(reader, record.value, error)
                                     : fields_read(reader, &record, error)))
         return error_prefix(error, "line %zu", record.line);

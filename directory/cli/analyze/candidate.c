@@ -70,7 +70,7 @@ void candidate_add(struct candidate *candidate, struct slice key, size_t bytes)
     /* Seeded by the row's number, so that a file always gives the same answer. */
     uint64_t luck = XXH3_64bits(&candidate->trend.rows, sizeof candidate->trend.rows);
     distinct_add(&candidate->distinct, hash);
-    counts_add(candidate->counts, key, hash, bytes, luck);
+    counts_add(candidate->counts, (struct sighting){key, hash, luck, bytes});
     trend_add(&candidate->trend, key, luck);
 }
 

@@ -43,7 +43,7 @@ struct candidate {
 struct candidate *candidate_new(const struct fixtures *fixtures);
 void candidate_free(struct candidate *candidate);
 
-/* Counts a row of `bytes`. The key must be of a valid length. */
+/* Counts a row of `bytes`. The key must be of a valid length. Flush the counts after the last. */
 void candidate_add(struct candidate *candidate, struct slice key, size_t bytes);
 
 static inline bool candidate_is_exact(const struct candidate *candidate)

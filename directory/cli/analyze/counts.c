@@ -59,7 +59,7 @@ static void counts_thin(struct counts *counts)
     }
 }
 
-void counts_add(struct counts *counts, struct slice key, uint64_t hash, size_t bytes, uint64_t luck)
+static void row_count(struct counts *counts, struct slice key, uint64_t hash, size_t bytes, uint64_t luck)
 {
     uint32_t slot = *slot_find(counts, key, hash);
     if (slot) {
@@ -76,6 +76,36 @@ void counts_add(struct counts *counts, struct slice key, uint64_t hash, size_t b
         }
         counts_thin(counts);
     }
+}
+
+/* The value that a hash most likely finds, or else any. */
+static const struct counted *value_guess(const struct counts *counts, uint64_t hash)
+{
+    uint32_t slot = counts->slots[hash % G_N_ELEMENTS(counts->slots)];
+    return &counts->values[slot && (slot & ~NUMBER_MASK) == tag_of(hash) ? (slot & NUMBER_MASK) - 1 : 0];
+}
+
+/* A lookup is three cache misses in a row; in a batch they overlap. */
+void counts_flush(struct counts *counts)
+{
+    const struct sighting *end = counts->batch + counts->waiting;
+    for (const struct sighting *row = counts->batch; row < end; row++)
+        __builtin_prefetch(value_guess(counts, row->hash));
+    for (const struct sighting *row = counts->batch; row < end; row++)
+        __builtin_prefetch(counts->text + value_guess(counts, row->hash)->at);
+    for (const struct sighting *row = counts->batch; row < end; row++)
+        row_count(counts, row->key, row->hash, row->bytes, row->luck);
+    counts->waiting = counts->waiting_len = 0;
+}
+
+void counts_add(struct counts *counts, struct sighting row)
+{
+    __builtin_prefetch(&counts->slots[row.hash % G_N_ELEMENTS(counts->slots)]);
+    row.key.data = memcpy(counts->batch_text + counts->waiting_len, row.key.data, row.key.len);
+    counts->waiting_len += row.key.len;
+    counts->batch[counts->waiting++] = row;
+    if (counts->waiting == COUNTS_BATCH)
+        counts_flush(counts);
 }
 
 size_t counts_heaviest(const struct counts *counts, const struct counted **out, size_t limit)

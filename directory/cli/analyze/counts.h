@@ -5,9 +5,10 @@
 
 #include <glib.h>
 
+#include "partdir.h"
 #include "router/base/buf.h"
 
-enum { COUNTS_VALUES = 65536, COUNTS_TEXT_BYTES = 4 * 1024 * 1024 };
+enum { COUNTS_VALUES = 65536, COUNTS_TEXT_BYTES = 4 * 1024 * 1024, COUNTS_BATCH = 32 };
 
 struct amount {
     double rows, bytes;
@@ -25,19 +26,31 @@ struct counted {
     uint32_t at, len;     /* of its text */
 };
 
+struct sighting {
+    struct slice key;
+    uint64_t hash; /* the key's XXH3 */
+    uint64_t luck; /* random */
+    size_t bytes;
+};
+
 struct counts {
     uint64_t step; /* a power of two; 1 while counts are exact */
     uint32_t count, text_len;
     struct counted values[COUNTS_VALUES]; /* in order of arrival */
     uint32_t slots[4 * COUNTS_VALUES];
     uint8_t text[COUNTS_TEXT_BYTES];
+
+    size_t waiting, waiting_len;
+    struct sighting batch[COUNTS_BATCH];
+    uint8_t batch_text[COUNTS_BATCH * PARTDIR_KEY_MAX];
 };
 
 /* Release it with g_free(). */
 struct counts *counts_new(void);
 
-/* `hash` is the key's XXH3, and `luck` is random. */
-void counts_add(struct counts *counts, struct slice key, uint64_t hash, size_t bytes, uint64_t luck);
+/* Copies the key. Rows are counted a batch at a time, so flush after the last. */
+void counts_add(struct counts *counts, struct sighting row);
+void counts_flush(struct counts *counts);
 
 static inline struct slice counts_text(const struct counts *counts, const struct counted *value)
 {

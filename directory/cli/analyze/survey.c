@@ -205,6 +205,7 @@ static bool on_record(const struct rowfile_record *record, void *context, struct
 static bool candidate_finish(const struct pass *pass, struct candidate *candidate, const struct parts *parts,
                              struct error *error)
 {
+    counts_flush(candidate->counts);
     candidate->fields = g_new0(char *, parts->count + 1);
     for (size_t i = 0; i < parts->count; i++) {
         const struct column *column = parts->columns[i];

@@ -52,5 +52,12 @@ struct accounts {
     size_t recent_next;
 };
 
+/* In the sketch, so that a key's rate is over the same time as its partition's. The table is the high half.
+ */
+static inline uint64_t account_scope(const struct account *account)
+{
+    return (uint64_t)account->table << 32 | (uint32_t)account->shape;
+}
+
 /* NULL if the agent has no copy. */
 struct account *account_find(const struct accounts *accounts, uint32_t table, uint32_t id);

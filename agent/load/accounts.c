@@ -146,7 +146,7 @@ static void sample_take(void *context, const struct meter_sample *sample)
     struct account *account = account_find(accounts, sample->table, sample->partition);
     if (!account)
         return;
-    sketch_add(&accounts->sketch, sample->table, buf_slice(&sample->key), sample->weight);
+    sketch_add(&accounts->sketch, account_scope(account), buf_slice(&sample->key), sample->weight);
     if (!account->leads)
         return;
     if (sample->writing)

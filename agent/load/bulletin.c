@@ -43,15 +43,11 @@ static void points_gather(const struct bulletin *bulletin)
     }
 }
 
-static double rate_of(const struct bulletin *bulletin, double count, int64_t since_ms)
-{
-    return count * 1000 / (double)MAX(bulletin->now_ms - MAX(since_ms, bulletin->accounts->reported_ms), 1);
-}
-
 /* A directory turns a follower's rate back into a count, by the length of the whole report. */
 static double account_rate(const struct bulletin *bulletin, const struct account *account, double count)
 {
-    return rate_of(bulletin, count, account->leads ? account->opened_ms : 0);
+    int64_t since_ms = MAX(account->leads ? account->opened_ms : 0, bulletin->accounts->reported_ms);
+    return count * 1000 / (double)MAX(bulletin->now_ms - since_ms, 1);
 }
 
 static void item_begin(struct bulletin *bulletin, const struct table *table)
@@ -123,16 +119,17 @@ static void keys_add(struct bulletin *bulletin)
     const struct heavy *heavy[SKETCH_SLOTS];
     size_t count = sketch_take(&accounts->sketch, heavy);
     for (size_t i = 0; i < count && bulletin->items < HOT_KEYS; i++) {
-        const struct table *table = map_table_by_id(accounts->map, heavy[i]->table);
+        const struct table *table = map_table_by_id(accounts->map, (uint32_t)(heavy[i]->scope >> 32));
         struct slice key = buf_slice(&heavy[i]->key);
-        if (!table || heavy[i]->hits < HITS_MIN ||
-            !account_find(accounts, table->id, table_place_stored(table, key).partition))
+        const struct account *account =
+            table ? account_find(accounts, table->id, table_place_stored(table, key).partition) : NULL;
+        if (!account || account_scope(account) != heavy[i]->scope || heavy[i]->hits < HITS_MIN)
             continue;
         struct key_room room;
         item_begin(bulletin, table);
         buf_add_text(bulletin->out, ",\"key\":");
         json_add_key(bulletin->out, key_text(table->def.key_type, key, &room));
-        figure_add(bulletin->out, "rate", rate_of(bulletin, heavy[i]->weight, 0));
+        figure_add(bulletin->out, "rate", account_rate(bulletin, account, heavy[i]->weight));
         buf_add_byte(bulletin->out, '}');
     }
 }

@@ -17,9 +17,9 @@ static size_t slot_for(const struct sketch *sketch, uint64_t hash)
     return sketch->count < SKETCH_SLOTS ? sketch->count : lightest;
 }
 
-void sketch_add(struct sketch *sketch, uint32_t table, struct slice key, double weight)
+void sketch_add(struct sketch *sketch, uint64_t scope, struct slice key, double weight)
 {
-    uint64_t hash = XXH3_64bits_withSeed(key.data, key.len, table);
+    uint64_t hash = XXH3_64bits_withSeed(key.data, key.len, scope);
     size_t index = slot_for(sketch, hash);
     struct heavy *slot = &sketch->slots[index];
     bool unused = sketch->count < SKETCH_SLOTS && index == sketch->count;
@@ -27,7 +27,7 @@ void sketch_add(struct sketch *sketch, uint32_t table, struct slice key, double 
         sketch->bounds[sketch->count++] = 0;
     if (unused || sketch->hashes[index] != hash) {
         sketch->hashes[index] = hash;
-        *slot = (struct heavy){table, .key = slot->key};
+        *slot = (struct heavy){scope, .key = slot->key};
         buf_set(&slot->key, key);
     }
     sketch->bounds[index] += weight;

@@ -8,7 +8,7 @@
 
 /* `weight` and `hits` are since the key took the slot, so they fall short by at most that share. */
 struct heavy {
-    uint32_t table;
+    uint64_t scope;
     uint32_t hits;
     double weight;
     struct buf key;
@@ -22,7 +22,8 @@ struct sketch {
     struct heavy slots[SKETCH_SLOTS];
 };
 
-void sketch_add(struct sketch *sketch, uint32_t table, struct slice key, double weight);
+/* Equal keys of different scopes are counted apart. */
+void sketch_add(struct sketch *sketch, uint64_t scope, struct slice key, double weight);
 /* Lists the slots, heaviest first, and empties the sketch. They last until the next sketch_add(). */
 size_t sketch_take(struct sketch *sketch, const struct heavy *out[static SKETCH_SLOTS]);
 void sketch_clear(struct sketch *sketch);

@@ -3,7 +3,7 @@
 #include "common/load/figures.h"
 #include "directory/load/window.h"
 
-/* Reports are paced to bring this many items a second, which takes about a tenth of a core. */
+/* Reports are paced to bring this many items a second, which takes about a twentieth of a core. */
 #define ITEMS_PER_SECOND 25000
 #define ITEMS_PER_REQUEST 25
 /* A builtin agent's rate over less than this is mostly chance. */

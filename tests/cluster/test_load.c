@@ -66,11 +66,10 @@ static void test_builtin_figures(void **state)
     assert_false(figure_of(api, 0, "rows") == 100);
     WAIT_UNTIL(figure_of(api, 0, "rows") == 30 && figure_of(api, 2, "rows") == 70);
     given_pin(api, "t", "k000007", 1);
-    WAIT_UNTIL(figure_of(api, 0, "rows") == 29 && figure_of(api, 1, "rows") == 1);
-
     unsigned next = 100;
     WAIT_UNTIL(
         (rows_put(api, next, next + 5), next += 5, shape_matches(figures_of(api, 2), "{'appending':true}")));
+    WAIT_UNTIL(figure_of(api, 0, "rows") == 29 && figure_of(api, 1, "rows") == 1);
     rest_ok(api, "DELETE /v1/tables/t?confirm=t");
     REQUIRE_SHAPE(rest_ok(api, "GET " LOAD), "{'partitions':[],'hot_keys':[]}");
 }

@@ -392,3 +392,8 @@ bool builtin_has_rows(struct builtin *store, uint32_t table, uint64_t min_versio
         *out = cursor_next(cursor, &record);
     return cursor_close(cursor, error);
 }
+
+struct storage *builtin_storage(const struct builtin *store)
+{
+    return store->storage;
+}

@@ -30,6 +30,8 @@ bool builtin_is_faulted(const struct builtin *store);
 /* 0 until the folder has joined one. */
 uint64_t builtin_cluster(const struct builtin *store);
 struct partdir_router *builtin_router(const struct builtin *store);
+/* For reading only. */
+struct storage *builtin_storage(const struct builtin *store);
 
 /* Gives every group its result and calls job->done, perhaps before returning. */
 void builtin_submit(struct builtin *store, struct row_job *job);

@@ -10,7 +10,7 @@ struct scan {
     const uint8_t *at, *end;
 };
 
-static bool take(struct scan *scan, char byte)
+static bool take(struct scan *scan, uint8_t byte)
 {
     bool found = scan->at < scan->end && *scan->at == byte;
     scan->at += found;
@@ -23,7 +23,7 @@ static void spaces_pass(struct scan *scan)
         ;
 }
 
-static bool take_mark(struct scan *scan, char byte)
+static bool take_mark(struct scan *scan, uint8_t byte)
 {
     if (take(scan, byte))
         return true;
@@ -77,7 +77,7 @@ static bool string_pass(struct scan *scan)
 
 static bool value_pass(struct scan *scan, unsigned depth);
 
-static bool members_pass(struct scan *scan, char closer, unsigned depth)
+static bool members_pass(struct scan *scan, uint8_t closer, unsigned depth)
 {
     if (take_mark(scan, closer))
         return true;

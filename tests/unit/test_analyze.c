@@ -274,7 +274,7 @@ static void estimates_agree_with_exact_counts(void **state G_GNUC_UNUSED)
 
         struct trial range = trial_run(candidate, SCHEME_RANGE, PARTITIONS),
                      hash = trial_run(candidate, SCHEME_HASH, 0);
-        struct table *ranged = mockup_new(range.definition);
+        struct table *ranged = mockup_ranged(candidate->type, json_object_get(range.definition, "splits"));
         double in_range[PARTITIONS] = {0}, in_hash[256] = {0};
         for (uint32_t value = 0; value < VALUES; value++) {
             struct slice text = slice_of(key, g_snprintf(key, sizeof key, "%0*u", width, value));

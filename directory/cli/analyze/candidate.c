@@ -5,12 +5,9 @@
 void fixtures_init(struct fixtures *fixtures, uint32_t agents, uint32_t partitions)
 {
     *fixtures = (struct fixtures){agents, partitions};
-    for (enum fixture i = 0; i < FIXTURE_COUNT; i++) {
-        g_autoptr(json_t) definition =
-            mockup_definition(i == FIXTURE_HASH ? SCHEME_HASH : SCHEME_MODULO,
-                              i == FIXTURE_IDENTITY ? KEY_INT : KEY_STRING, partitions);
-        fixtures->tables[i] = mockup_new(definition);
-    }
+    fixtures->tables[FIXTURE_HASH] = mockup_hashed(SCHEME_HASH, KEY_STRING, partitions);
+    fixtures->tables[FIXTURE_MODULO] = mockup_hashed(SCHEME_MODULO, KEY_STRING, partitions);
+    fixtures->tables[FIXTURE_IDENTITY] = mockup_hashed(SCHEME_MODULO, KEY_INT, partitions);
 }
 
 void fixtures_clear(struct fixtures *fixtures)

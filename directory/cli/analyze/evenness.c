@@ -26,23 +26,36 @@ struct amount *evenness_deal(const struct amount *partitions, uint32_t count, ui
     return sums;
 }
 
+static int bytes_compare(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+    const struct amount *a = left, *b = right;
+    return (a->bytes > b->bytes) - (a->bytes < b->bytes);
+}
+
+static GSequenceIter *nearest_find(GSequence *amounts, struct amount ideal)
+{
+    GSequenceIter *above = g_sequence_search(amounts, &ideal, bytes_compare, NULL);
+    GSequenceIter *below = g_sequence_iter_prev(above);
+    if (g_sequence_iter_is_end(above))
+        return below;
+    const struct amount *more = g_sequence_get(above), *less = g_sequence_get(below);
+    return more->bytes - ideal.bytes < ideal.bytes - less->bytes ? above : below;
+}
+
 /* Takes `wanted` of an agent's partitions, each the nearest to an equal part of what it has above `fair`. */
 static void agent_relieve(const struct amount *partitions, uint32_t count, uint32_t agents, uint32_t agent,
                           uint32_t wanted, double fair, struct amount *sums)
 {
-    g_autofree bool *gone = g_new0(bool, count / agents + 1);
+    g_autoptr(GSequence) left = g_sequence_new(NULL);
+    for (uint32_t i = agent; i < count; i += agents)
+        g_sequence_insert_sorted(left, (void *)&partitions[i], bytes_compare, NULL);
     for (; wanted; wanted--) {
-        double ideal = (sums[agent].bytes - fair) / wanted, nearest = INFINITY;
-        uint32_t best = agent;
-        for (uint32_t i = agent; i < count; i += agents) {
-            if (!gone[i / agents] && fabs(partitions[i].bytes - ideal) < nearest) {
-                nearest = fabs(partitions[i].bytes - ideal);
-                best = i;
-            }
-        }
-        gone[best / agents] = true;
-        amount_add(&sums[agents], partitions[best]);
-        amount_add(&sums[agent], (struct amount){-partitions[best].rows, -partitions[best].bytes});
+        struct amount ideal = {.bytes = (sums[agent].bytes - fair) / wanted};
+        GSequenceIter *nearest = nearest_find(left, ideal);
+        const struct amount *taken = g_sequence_get(nearest);
+        amount_add(&sums[agents], *taken);
+        amount_add(&sums[agent], (struct amount){-taken->rows, -taken->bytes});
+        g_sequence_remove(nearest);
     }
 }
 

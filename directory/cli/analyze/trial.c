@@ -85,7 +85,7 @@ static void range_run(const struct candidate *candidate, uint32_t partitions, st
     g_autofree struct ranked *values = values_rank(candidate);
     json_object_set_new(trial->definition, "splits",
                         splits_choose(values, count, candidate->type, MIN(partitions, count)));
-    struct table *table = mockup_new(trial->definition);
+    struct table *table = mockup_ranged(candidate->type, json_object_get(trial->definition, "splits"));
     partitions_start(trial, table->partition_count);
     for (uint32_t i = 0; i < count; i++)
         amount_add(&trial->partitions[table_place(table, values[i].text).partition], values[i].amount);
@@ -146,7 +146,7 @@ bool trial_suits(const struct candidate *candidate, enum scheme scheme)
 
 struct trial trial_run(const struct candidate *candidate, enum scheme scheme, uint32_t partitions)
 {
-    struct trial trial = {scheme, mockup_definition(scheme, candidate->type, 0),
+    struct trial trial = {scheme, mockup_definition(scheme, candidate->type),
                           .estimated = !candidate_is_exact(candidate)};
     if (scheme == SCHEME_RANGE)
         range_run(candidate, partitions, &trial);

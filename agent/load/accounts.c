@@ -90,10 +90,10 @@ void accounts_follow(struct accounts *accounts, const struct map *map, int64_t n
 {
     if (map == accounts->map)
         return;
-    g_autoptr(GArray) shifts = shifts_between(accounts->map, map);
+    AUTO_MAP before = accounts->map;
+    g_autoptr(GArray) shifts = shifts_between(before, map);
     const struct shift *first = (const struct shift *)shifts->data;
     uint16_t slot = map_agent_slot(map, slice_text(accounts->agent));
-    shared_unref(accounts->map);
     accounts->map = shared_ref(map);
     accounts->now_ms = now_ms;
     bool ending = false;

@@ -63,10 +63,11 @@ static void no_bound_shares_better_than_the_middle(void **state)
             total += weight;
         }
         g_autoptr(GBytes) middle = points_halve(points);
-        for (size_t key = 0; keys[key]; below += weights[key++]) {
+        for (size_t key = 0; keys[key]; key++) {
             best = MAX(best, MIN(below, total - below));
             if (middle && slice_equal(bytes_slice(middle), slice_of(&keys[key], 1)))
                 chosen = MIN(below, total - below);
+            below += weights[key];
         }
         if (chosen != best || (middle && best == 0))
             fail_msg("seed %u: the lesser part has %g, and could have %g", seed, chosen, best);

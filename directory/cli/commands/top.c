@@ -31,8 +31,9 @@ static json_t *spots_fetch(struct cli *cli)
 static bool top_once(struct cli *cli, struct error *error)
 {
     g_autoptr(Call) call = cli_command_call(cli, error);
-    if (call)
-        call->raw = cli->json;
+    if (!call)
+        return false;
+    call->raw = cli->json;
     if (!cli_send(cli, call, error))
         return false;
     if (cli->json) {

@@ -301,6 +301,10 @@ static void duty_advance(struct duty *duty)
     if (duty->stage == DUTY_PROMISED && !duty->pause_ms && (duty->closing || !duty->part.shared) &&
         !*duty->trouble.message)
         duty->pause_ms = replica->now_ms + PAUSE_MS;
+    /* The time is for the directory to switch in. Draining has a limit of its own, in each write's deadline.
+     */
+    if (duty->writes_wait && replica->now_ms < duty->pause_ms)
+        duty->pause_ms = replica->now_ms + PAUSE_MS;
 }
 
 void duty_tend(struct duty *duty)

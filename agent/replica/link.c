@@ -223,7 +223,7 @@ static void message_answered(struct letter *letter)
     struct link *link = OWNER_OF(letter, struct link, letter);
     struct replica *replica = link->replica;
     struct wire in = {buf_slice(&letter->reply)};
-    struct stamp stamp;
+    struct stamp stamp = {0};
     link->sending = false;
     if (!replica->running || link->sent.stamp.run != replica->identity.run)
         return;

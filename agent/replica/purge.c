@@ -204,7 +204,8 @@ static bool purge_step(struct purge *purge, size_t *budget)
     struct duty *duty = purge->duty;
     const struct table *table = map_table_by_id(replica->map, purge->table);
     const struct extent *extent = duty ? &duty->extent : &purge->extent;
-    bool finished = !table || !extent->count || (purge->done && duty->ended);
+    bool awaited = duty && purge->done;
+    bool finished = !table || !extent->count || (awaited && duty->ended);
     if (!finished && !purge_slice(purge, table, extent, budget, &finished)) {
         purge->retry_ms = replica->now_ms + RETRY_MS;
         return false;
@@ -213,7 +214,7 @@ static bool purge_step(struct purge *purge, size_t *budget)
         replica->auditing = false;
         replica->audit_ms = replica->now_ms + (int64_t)(purge->spared / AUDIT_KEYS_PER_MS);
     }
-    if (finished && purge->done && !duty->ended)
+    if (finished && awaited && !duty->ended)
         purge->done(duty, purge->source);
     return finished;
 }

@@ -106,6 +106,34 @@ static void test_a_move_to_a_new_agent_drops_one_old_copy(void **state)
     }
 }
 
+/* Some are hand-overs, and some bring a copy back to the agent that dropped it in the round before. */
+static void test_every_partition_moves_at_once_again_and_again(void **state)
+{
+    enum { PARTITIONS = 32, AGENTS = 4, ROUNDS = 4 };
+    struct scene *scene = copies_start(scene_empty(state), AGENTS, textf("--max-moves %d", PARTITIONS),
+                                       textf("{'scheme':'hash','partitions':%d}", PARTITIONS));
+    struct rest *api = scene->api;
+    for (size_t i = 0; keys[i]; i++)
+        stock_fill(api, "t", keys[i], ROWS);
+    struct churn *churn = churn_start(scene, "t", keys, CHURN_STRICT);
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        const char *operations[PARTITIONS];
+        g_autoptr(json_t) before = json_incref(partitions_of(api, "t"));
+        churn_await(churn, 3);
+        for (unsigned i = 0; i < PARTITIONS; i++) {
+            unsigned leader = text_at(json_array_get(before, i), "leader")[1] - '1';
+            operations[i] =
+                given_operation(api, "POST " TABLE "/partitions/%u/move?wait=false {'agent':'a%u'}", i,
+                                1 + (leader + 1 + (i + round) % (AGENTS - 1)) % AGENTS);
+        }
+        for (unsigned i = 0; i < PARTITIONS; i++)
+            rest_await(api, operations[i], "{'state':'done'}");
+    }
+    for (size_t i = 0; keys[i]; i++)
+        stock_verify(api, "t", keys[i], ROWS);
+    churn_verify(churn, api);
+}
+
 enum victim { SOURCE, TARGET };
 
 /* Kills a leader while key b, or its partition, is being copied to an agent that does not have it. */
@@ -160,6 +188,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         SCENE_TEST(test_every_operation_on_five_agents),
         SCENE_TEST(test_a_move_to_a_holder_copies_nothing),
         SCENE_TEST(test_a_move_to_a_new_agent_drops_one_old_copy),
+        SCENE_TEST(test_every_partition_moves_at_once_again_and_again),
         SCENE_TEST(test_a_key_moves_though_its_source_fails_over),
         SCENE_TEST(test_a_key_moves_though_its_target_fails_over),
         SCENE_TEST(test_a_partition_moves_though_it_fails_over),

@@ -102,6 +102,31 @@ static void a_copy_catches_up_while_writers_fill_the_stream(void **state)
     come_to_rest(&world);
 }
 
+static void a_hand_over_ends_though_writes_take_long_to_drain(void **state)
+{
+    (void)state;
+    static struct write writes[20];
+    stage_open(&world, 3, ONE_PARTITION);
+    const struct node *heir = copy_of(&world, "k", 1);
+    world.bytes_per_ms = 4 * KB;
+    for (unsigned turn = 0; copy_of(&world, "k", 0) != heir; turn++, world_run(&world, 10)) {
+        struct write *write = &writes[turn % G_N_ELEMENTS(writes)];
+        assert_true(world.now_ms < 12000);
+        assert_int_not_equal(write->group.verdict, ROW_FAILED);
+        if (!write->busy)
+            write_begin(&world, write, (struct rows){"t", "k", 384 * KB});
+        if (turn == G_N_ELEMENTS(writes)) {
+            assert_true(desk_partition(&world.desk, decide_move, "t", 0, "{'agent':'%s'}", heir->id));
+            world_committed(&world);
+        }
+    }
+    for (unsigned i = 0; i < G_N_ELEMENTS(writes); i++) {
+        RUN_UNTIL(&world, !writes[i].busy, HOLD_MS);
+        assert_int_not_equal(writes[i].group.verdict, ROW_FAILED);
+        row_request_clear(&writes[i].request);
+    }
+}
+
 static void a_key_assigned_as_a_copy_begins_is_in_the_first_attempt(void **state)
 {
     (void)state;
@@ -287,6 +312,7 @@ int scenes_play(void)
     const struct CMUnitTest scenes[] = {
         SCENE(many_copies_to_one_agent_hold_no_writer_up),
         SCENE(a_copy_catches_up_while_writers_fill_the_stream),
+        SCENE(a_hand_over_ends_though_writes_take_long_to_drain),
         SCENE(a_key_assigned_as_a_copy_begins_is_in_the_first_attempt),
         SCENE(a_clearing_from_before_a_failed_write_deletes_nothing_after),
         SCENE(deletes_that_are_too_large_to_undo_leave_one_copy_behind),

@@ -25,8 +25,7 @@ struct builtin {
     struct storage *storage;
     struct replica *replica;
     struct partdir_router *router;
-    struct workers *scanners;
-    struct workers *compactor;
+    struct workers *lanes[LANE_COUNT];
     struct workers *readers;
     GThread *thread;
     struct outbound *beats;   /* a thread and connections of their own */
@@ -85,7 +84,7 @@ static void task_work(void *context)
 static void host_work(struct replica_host *host, struct task *task)
 {
     struct builtin *store = (struct builtin *)host;
-    workers_submit(task->background ? store->compactor : store->scanners, task_work, errand_new(store, task));
+    workers_submit(store->lanes[task->lane], task_work, errand_new(store, task));
 }
 
 static void letter_finish(struct letter *letter, CURL *curl, CURLcode result)
@@ -258,8 +257,9 @@ struct builtin *builtin_open(const struct store_options *options, struct error *
     store->disk = identity.disk;
     store->cluster = identity.floor.cluster;
     store->events = g_array_new(FALSE, FALSE, sizeof(struct event));
-    store->scanners = workers_new(4, UINT_MAX);
-    store->compactor = workers_new(1, UINT_MAX);
+    store->lanes[LANE_BRIEF] = workers_new(3, UINT_MAX);
+    store->lanes[LANE_SCAN] = workers_new(3, UINT_MAX);
+    store->lanes[LANE_COMPACTION] = workers_new(1, UINT_MAX);
     store->readers = workers_new(8, UINT_MAX);
     store->letters = outbound_start(options->token);
     store->beats = outbound_start(options->token);

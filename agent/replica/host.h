@@ -3,11 +3,14 @@
 
 #include "agent/store/builtin/identity.h"
 
+/* Each has threads of its own, so that a hand-over or a chunk never waits for the scan of a whole copy. */
+enum lane { LANE_BRIEF, LANE_SCAN, LANE_COMPACTION, LANE_COUNT };
+
 /* `run` may block, on any thread. `done` follows on the replica's. */
 struct task {
     void (*run)(struct task *task);
     void (*done)(struct task *task);
-    bool background; /* nothing waits for it */
+    enum lane lane;
 };
 
 /* An HTTP POST. `done` runs on the replica's thread, with status 0 if there was no reply. */

@@ -106,7 +106,7 @@ void digest_start(struct duty *duty, struct path path, const struct extent *exte
     struct digest_scan *scan = g_new(struct digest_scan, 1);
     *scan = (struct digest_scan){
         {{map_table_by_id(replica->map, duty->table->id), is_on_path, digest_add}, duty->transfer, path},
-        {digest_run, digest_finish},
+        {digest_run, digest_finish, LANE_SCAN},
         duty_ref(duty),
         shared_ref(replica->map),
         scan_open(duty, extent),

@@ -26,7 +26,7 @@ static void compaction_done(struct task *task)
 void compaction_start(struct replica *replica, struct range range)
 {
     struct compaction *compaction = g_new(struct compaction, 1);
-    *compaction = (struct compaction){{compaction_run, compaction_done, true}, replica->storage};
+    *compaction = (struct compaction){{compaction_run, compaction_done, LANE_COMPACTION}, replica->storage};
     buf_add(&compaction->from, range.from.data, range.from.len);
     buf_add(&compaction->to, range.to.data, range.to.len);
     replica->host->work(replica->host, &compaction->task);

@@ -255,7 +255,7 @@ static void a_write_that_queued_has_its_full_time_to_be_confirmed(void **state)
     write_await(&world, &write);
 }
 
-static void an_old_silence_between_followers_evicts_nobody_when_one_comes_to_lead(void **state)
+static void a_silence_between_followers_is_timed_afresh_when_one_comes_to_lead(void **state)
 {
     (void)state;
     stage_open(&world, 3, ONE_PARTITION);
@@ -265,11 +265,9 @@ static void an_old_silence_between_followers_evicts_nobody_when_one_comes_to_lea
     assert_true(desk_partition(&world.desk, decide_move, "t", 0, "{'agent':'%s'}", heir->id));
     world_committed(&world);
     RUN_UNTIL(&world, copy_of(&world, "k", 0) == heir, 1000);
-    uint64_t term = partition_of(&world, "t", "k")->term;
-    world_run(&world, 200);
-    part(heir, other, 0);
-    world_run(&world, 2000);
-    assert_int_equal(partition_of(&world, "t", "k")->term, term);
+    world_run(&world, 400);
+    assert_int_equal(in_sync("k"), 3);
+    RUN_UNTIL(&world, in_sync("k") == 2, 1000);
 }
 
 /* Its peers have only their disks to tell them. */
@@ -336,7 +334,7 @@ int scenes_play(void)
         SCENE(a_row_is_in_arrears_once_however_often_it_is_written),
         SCENE(with_no_directory_writes_do_not_come_to_need_a_copy_that_caught_up),
         SCENE(a_write_that_queued_has_its_full_time_to_be_confirmed),
-        SCENE(an_old_silence_between_followers_evicts_nobody_when_one_comes_to_lead),
+        SCENE(a_silence_between_followers_is_timed_afresh_when_one_comes_to_lead),
         SCENE(a_disk_put_back_is_noticed_after_all_lose_power),
         SCENE(a_promoted_copy_replaces_what_the_others_had),
     };

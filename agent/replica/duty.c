@@ -287,7 +287,8 @@ static void duty_advance(struct duty *duty)
     for (size_t i = 0; i < duty->outflows->len; i++) {
         struct outflow *outflow = duty->outflows->pdata[i];
         outflow_tend(outflow);
-        copied &= outflow->stage == OUT_VERIFIED && outflow->link->seen.leased;
+        const struct sighting *seen = &outflow->link->seen;
+        copied &= outflow->stage == OUT_VERIFIED && seen->leased && !seen->stamp.leaving;
     }
     if (duty->stage == DUTY_COPYING && copied && !duty->broken && is_in_command(duty)) {
         duty->stage = DUTY_COUNTING;

@@ -1,7 +1,7 @@
 /* Asking a directory to change the copies of partitions: when agents lose each other, when one has caught up,
  * and when this one is stopping. A report names no partition, so its size does not depend on how many there
  * are. */
-#include "agent/replica/state.h"
+#include "agent/replica/duty.h"
 
 #define REPEAT_MS 100
 #define REPORT_MS 1000
@@ -100,6 +100,15 @@ enum departure replica_departure(const struct replica *replica)
     return replica->departure;
 }
 
+/* Its sources have to hear that it is stopping, and one may have promised already. */
+static bool is_receiving(const struct replica *replica)
+{
+    for (size_t i = 0; i < replica->duties->len; i++)
+        if (((const struct duty *)replica->duties->pdata[i])->inflows->len)
+            return true;
+    return false;
+}
+
 void departure_tend(struct replica *replica)
 {
     if (replica->departure == STAYING || replica->departure == DEPARTED)
@@ -114,7 +123,8 @@ void departure_tend(struct replica *replica)
     bool in_time = replica->now_ms < replica->hand_over_ms;
     if (replica->departure == DEPARTURE_AWAITS_COPIES && (!awaited || overdue)) {
         replica->hand_over_ms = replica->now_ms + HAND_OVER_MS;
-        departure_enter(replica, bound ? DEPARTURE_HANDS_OVER : DEPARTED, HAND_OVER_MS);
+        departure_enter(replica, bound || is_receiving(replica) ? DEPARTURE_HANDS_OVER : DEPARTED,
+                        HAND_OVER_MS);
     } else if (replica->departure == DEPARTURE_HANDS_OVER && !(bound && in_time)) {
         departure_enter(replica, DEPARTURE_LINGERS, LINGER_MS);
     } else if (replica->departure == DEPARTURE_LINGERS && bound && in_time) {

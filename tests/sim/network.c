@@ -201,7 +201,8 @@ static void request_deliver(struct world *world, struct node *node, void *subjec
     bool writing = strcmp(exchange->path, ROWS_WRITE_PATH) == 0,
          rows = writing || strcmp(exchange->path, ROWS_READ_PATH) == 0;
     /* Half of the cuts refuse, and half say nothing. */
-    if (is_cut(exchange) && exchange->sender && exchange->sender->life % 2 == exchange->sender->index % 2) {
+    if (is_cut(exchange) && !world->cuts_refuse && exchange->sender &&
+        exchange->sender->life % 2 == exchange->sender->index % 2) {
         time_out(exchange);
         exchange_unref(exchange);
         return;

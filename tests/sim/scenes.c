@@ -143,6 +143,61 @@ static void a_key_assigned_as_a_copy_begins_is_in_the_first_attempt(void **state
     assert_int_equal(rows_on(target), 1);
 }
 
+static struct node *move_to_outsider(void)
+{
+    struct node *target = world.nodes;
+    while (partition_standing(partition_of(&world, "t", "k"), (uint16_t)target->index))
+        target++;
+    assert_true(desk_partition(&world.desk, decide_move, "t", 0, "{'agent':'%s'}", target->id));
+    world_committed(&world);
+    return target;
+}
+
+static void stop_and_lead_nothing(struct node *node)
+{
+    node->leaving = true;
+    replica_leave(node_enter(node));
+    RUN_UNTIL(&world, !node->replica, 3000);
+    world.cut_ms[copy_of(&world, "k", 0)->index][DIRECTORY] = 0;
+    for (int64_t end_ms = world.now_ms + 200; !node->replica && world.now_ms < end_ms; world_step(&world))
+        assert_ptr_not_equal(copy_of(&world, "k", 0), node);
+    come_to_rest(&world);
+}
+
+static bool has_promised(const struct node *node)
+{
+    struct identity identity;
+    struct error error;
+    return identity_load(node->disk, node->id, &identity, &error) && identity.proven;
+}
+
+static void an_agent_that_stops_waits_for_a_switch_that_was_promised(void **state)
+{
+    (void)state;
+    stage_open(&world, 4, ONE_PARTITION);
+    struct node *target = move_to_outsider();
+    world.bytes_per_ms = 4;
+    RUN_UNTIL(&world, has_promised(copy_of(&world, "k", 0)), 1000);
+    stop_and_lead_nothing(target);
+}
+
+/* A second table keeps it there for long enough to be copied to. */
+static void no_switch_is_promised_to_an_agent_that_is_stopping(void **state)
+{
+    (void)state;
+    stage_open(&world, 4, ONE_PARTITION);
+    assert_true(desk_create(&world.desk, "u", "{'scheme':'hash','partitions':1,'replicas':4}"));
+    world_committed(&world);
+    world_run(&world, 500);
+    write_rows(&world, (struct rows){"t", "k", 100 * KB});
+    struct node *target = move_to_outsider();
+    world.bytes_per_ms = KB / 2;
+    world.cuts_refuse = true;
+    world_run(&world, 3);
+    world.cut_ms[copy_of(&world, "k", 0)->index][DIRECTORY] = NEVER;
+    stop_and_lead_nothing(target);
+}
+
 static void write_fails(struct storage *disk)
 {
     (void)disk;
@@ -329,6 +384,8 @@ int scenes_play(void)
         SCENE(a_copy_catches_up_while_writers_fill_the_stream),
         SCENE(a_hand_over_ends_though_writes_take_long_to_drain),
         SCENE(a_key_assigned_as_a_copy_begins_is_in_the_first_attempt),
+        SCENE(an_agent_that_stops_waits_for_a_switch_that_was_promised),
+        SCENE(no_switch_is_promised_to_an_agent_that_is_stopping),
         SCENE(a_clearing_from_before_a_failed_write_deletes_nothing_after),
         SCENE(deletes_that_are_too_large_to_undo_leave_one_copy_behind),
         SCENE(a_row_is_in_arrears_once_however_often_it_is_written),

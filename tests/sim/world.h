@@ -52,6 +52,7 @@ struct world {
     int64_t steps;
     int64_t bytes_per_ms; /* of each message; 0 for no limit */
     bool lossy;
+    bool cuts_refuse; /* all of them, at once */
     bool tracing;
     int64_t cut_ms[NODES_MAX + 1][NODES_MAX + 1]; /* until when calls from one to the other fail */
     int64_t outage_ms;                            /* of the directory */

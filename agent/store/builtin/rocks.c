@@ -39,6 +39,13 @@ struct storage {
     int64_t reopen_ms; /* 0 unless the last write failed */
 };
 
+static struct storage *opened;
+
+struct storage *storage_opened(void)
+{
+    return opened;
+}
+
 static bool succeeded(char *problem, struct error *error)
 {
     if (problem)
@@ -154,7 +161,7 @@ struct storage *storage_open(const char *folder, storage_expired *expired, struc
     rocksdb_readoptions_set_read_tier(storage->reads[false], READ_CACHE_ONLY);
     rocksdb_writeoptions_set_sync(storage->writes[true], true);
     if (disk_takes_writes(storage, error) && db_open(storage, error))
-        return storage;
+        return opened = storage;
     storage_close(storage);
     return NULL;
 }
@@ -321,6 +328,19 @@ bool cursor_close(struct cursor *cursor, struct error *error)
     rocksdb_readoptions_destroy(cursor->options);
     g_free(cursor);
     return ok;
+}
+
+uint64_t storage_size(struct storage *storage, struct slice from, struct slice to)
+{
+    uint64_t size = 0;
+    if (slice_compare(from, to) >= 0 || !enter(storage))
+        return 0;
+    char *problem = NULL;
+    const char *start = (const char *)from.data, *limit = (const char *)to.data;
+    rocksdb_approximate_sizes(storage->db, 1, &start, &from.len, &limit, &to.len, &size, &problem);
+    rocksdb_free(problem);
+    storage->users--;
+    return size;
 }
 
 void storage_compact(struct storage *storage, struct slice from, struct slice to)

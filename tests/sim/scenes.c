@@ -159,7 +159,9 @@ static void stop_and_lead_nothing(struct node *node)
     replica_leave(node_enter(node));
     RUN_UNTIL(&world, !node->replica, 3000);
     world.cut_ms[copy_of(&world, "k", 0)->index][DIRECTORY] = 0;
-    for (int64_t end_ms = world.now_ms + 200; !node->replica && world.now_ms < end_ms; world_step(&world))
+    /* This puts its restart off. */
+    node->frozen_ms = world.now_ms + 200;
+    for (; world.now_ms < node->frozen_ms; world_step(&world))
         assert_ptr_not_equal(copy_of(&world, "k", 0), node);
     come_to_rest(&world);
 }

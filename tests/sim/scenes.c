@@ -102,6 +102,31 @@ static void a_copy_catches_up_while_writers_fill_the_stream(void **state)
     come_to_rest(&world);
 }
 
+static void a_hand_over_ends_though_writes_take_long_to_drain(void **state)
+{
+    (void)state;
+    static struct write writes[20];
+    stage_open(&world, 3, ONE_PARTITION);
+    const struct node *heir = copy_of(&world, "k", 1);
+    world.bytes_per_ms = 4 * KB;
+    for (unsigned turn = 0; copy_of(&world, "k", 0) != heir; turn++, world_run(&world, 10)) {
+        struct write *write = &writes[turn % G_N_ELEMENTS(writes)];
+        assert_true(world.now_ms < 12000);
+        assert_int_not_equal(write->group.verdict, ROW_FAILED);
+        if (!write->busy)
+            write_begin(&world, write, (struct rows){"t", "k", 384 * KB});
+        if (turn == G_N_ELEMENTS(writes)) {
+            assert_true(desk_partition(&world.desk, decide_move, "t", 0, "{'agent':'%s'}", heir->id));
+            world_committed(&world);
+        }
+    }
+    for (unsigned i = 0; i < G_N_ELEMENTS(writes); i++) {
+        RUN_UNTIL(&world, !writes[i].busy, HOLD_MS);
+        assert_int_not_equal(writes[i].group.verdict, ROW_FAILED);
+        row_request_clear(&writes[i].request);
+    }
+}
+
 static void a_key_assigned_as_a_copy_begins_is_in_the_first_attempt(void **state)
 {
     (void)state;
@@ -116,6 +141,63 @@ static void a_key_assigned_as_a_copy_begins_is_in_the_first_attempt(void **state
     write_rows(&world, (struct rows){"t", "k", 8});
     come_to_rest(&world);
     assert_int_equal(rows_on(target), 1);
+}
+
+static struct node *move_to_outsider(void)
+{
+    struct node *target = world.nodes;
+    while (partition_standing(partition_of(&world, "t", "k"), (uint16_t)target->index))
+        target++;
+    assert_true(desk_partition(&world.desk, decide_move, "t", 0, "{'agent':'%s'}", target->id));
+    world_committed(&world);
+    return target;
+}
+
+static void stop_and_lead_nothing(struct node *node)
+{
+    node->leaving = true;
+    replica_leave(node_enter(node));
+    RUN_UNTIL(&world, !node->replica, 3000);
+    world.cut_ms[copy_of(&world, "k", 0)->index][DIRECTORY] = 0;
+    /* This puts its restart off. */
+    node->frozen_ms = world.now_ms + 200;
+    for (; world.now_ms < node->frozen_ms; world_step(&world))
+        assert_ptr_not_equal(copy_of(&world, "k", 0), node);
+    come_to_rest(&world);
+}
+
+static bool has_promised(const struct node *node)
+{
+    struct identity identity;
+    struct error error;
+    return identity_load(node->disk, node->id, &identity, &error) && identity.proven;
+}
+
+static void an_agent_that_stops_waits_for_a_switch_that_was_promised(void **state)
+{
+    (void)state;
+    stage_open(&world, 4, ONE_PARTITION);
+    struct node *target = move_to_outsider();
+    world.bytes_per_ms = 4;
+    RUN_UNTIL(&world, has_promised(copy_of(&world, "k", 0)), 1000);
+    stop_and_lead_nothing(target);
+}
+
+/* A second table keeps it there for long enough to be copied to. */
+static void no_switch_is_promised_to_an_agent_that_is_stopping(void **state)
+{
+    (void)state;
+    stage_open(&world, 4, ONE_PARTITION);
+    assert_true(desk_create(&world.desk, "u", "{'scheme':'hash','partitions':1,'replicas':4}"));
+    world_committed(&world);
+    world_run(&world, 500);
+    write_rows(&world, (struct rows){"t", "k", 100 * KB});
+    struct node *target = move_to_outsider();
+    world.bytes_per_ms = KB / 2;
+    world.cuts_refuse = true;
+    world_run(&world, 3);
+    world.cut_ms[copy_of(&world, "k", 0)->index][DIRECTORY] = NEVER;
+    stop_and_lead_nothing(target);
 }
 
 static void write_fails(struct storage *disk)
@@ -230,6 +312,21 @@ static void a_write_that_queued_has_its_full_time_to_be_confirmed(void **state)
     write_await(&world, &write);
 }
 
+static void a_silence_between_followers_is_timed_afresh_when_one_comes_to_lead(void **state)
+{
+    (void)state;
+    stage_open(&world, 3, ONE_PARTITION);
+    struct node *heir = copy_of(&world, "k", 1), *other = copy_of(&world, "k", 2);
+    part(heir, other, NEVER);
+    world_run(&world, 3000);
+    assert_true(desk_partition(&world.desk, decide_move, "t", 0, "{'agent':'%s'}", heir->id));
+    world_committed(&world);
+    RUN_UNTIL(&world, copy_of(&world, "k", 0) == heir, 1000);
+    world_run(&world, 400);
+    assert_int_equal(in_sync("k"), 3);
+    RUN_UNTIL(&world, in_sync("k") == 2, 1000);
+}
+
 /* Its peers have only their disks to tell them. */
 static void a_disk_put_back_is_noticed_after_all_lose_power(void **state)
 {
@@ -287,12 +384,16 @@ int scenes_play(void)
     const struct CMUnitTest scenes[] = {
         SCENE(many_copies_to_one_agent_hold_no_writer_up),
         SCENE(a_copy_catches_up_while_writers_fill_the_stream),
+        SCENE(a_hand_over_ends_though_writes_take_long_to_drain),
         SCENE(a_key_assigned_as_a_copy_begins_is_in_the_first_attempt),
+        SCENE(an_agent_that_stops_waits_for_a_switch_that_was_promised),
+        SCENE(no_switch_is_promised_to_an_agent_that_is_stopping),
         SCENE(a_clearing_from_before_a_failed_write_deletes_nothing_after),
         SCENE(deletes_that_are_too_large_to_undo_leave_one_copy_behind),
         SCENE(a_row_is_in_arrears_once_however_often_it_is_written),
         SCENE(with_no_directory_writes_do_not_come_to_need_a_copy_that_caught_up),
         SCENE(a_write_that_queued_has_its_full_time_to_be_confirmed),
+        SCENE(a_silence_between_followers_is_timed_afresh_when_one_comes_to_lead),
         SCENE(a_disk_put_back_is_noticed_after_all_lose_power),
         SCENE(a_promoted_copy_replaces_what_the_others_had),
     };

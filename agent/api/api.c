@@ -171,5 +171,6 @@ void agent_api_init(struct agent_api *api, const struct member *member, struct b
                               store ? workers_new(2, 256) : NULL,
                               store ? meter_new() : NULL};
     if (store)
-        reporter_start(member->self.owner.id, api->meter, builtin_router(store), storage_opened(), outbound);
+        reporter_start(member->self.owner.id, api->meter, builtin_router(store), builtin_storage(store),
+                       outbound);
 }

@@ -39,13 +39,6 @@ struct storage {
     int64_t reopen_ms; /* 0 unless the last write failed */
 };
 
-static struct storage *opened;
-
-struct storage *storage_opened(void)
-{
-    return opened;
-}
-
 static bool succeeded(char *problem, struct error *error)
 {
     if (problem)
@@ -161,7 +154,7 @@ struct storage *storage_open(const char *folder, storage_expired *expired, struc
     rocksdb_readoptions_set_read_tier(storage->reads[false], READ_CACHE_ONLY);
     rocksdb_writeoptions_set_sync(storage->writes[true], true);
     if (disk_takes_writes(storage, error) && db_open(storage, error))
-        return opened = storage;
+        return storage;
     storage_close(storage);
     return NULL;
 }

@@ -43,8 +43,6 @@ typedef bool storage_expired(struct slice key, struct slice value);
 struct storage;
 struct storage *storage_open(const char *folder, storage_expired *expired, struct error *error);
 void storage_close(struct storage *storage);
-/* The one that was opened last, which in an agent is the only one. */
-struct storage *storage_opened(void);
 
 /* One thread writes. The batch is applied whole or not at all, and after a failure either may have happened.
  * A synced write also makes all earlier ones durable, and is not visible until it is. */

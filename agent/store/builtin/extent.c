@@ -47,7 +47,7 @@ static void spans_add(struct builder *builder, const struct transfer *transfer, 
     const struct partition *subject = table_partition(table, transfer->partition);
     for (uint32_t i = 0; subject && table->spans && i < table->spans->count; i++) {
         struct slice from = table->spans->at[i].from, to = spans_end(table->spans, i);
-        const struct partition *holder = table_partition(table, table->spans->at[i].partition);
+        const struct partition *holder = paged_at(table->partitions, table->spans->at[i].partition);
         if (transfer->kind >= TRANSFER_MERGE
                 ? holder != subject
                 : holder == subject || !span_overlaps(table->spans, i, transfer->from, transfer->to) ||

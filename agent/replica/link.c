@@ -31,6 +31,8 @@ static void piece_drop(struct link *link, GList *node)
     if (piece->entry)
         piece->entry->pieces--;
     link->bytes -= piece->records.len;
+    if (piece->head.kind == PIECE_CHUNK)
+        link->chunk_bytes -= piece->records.len;
     buf_free(&piece->records);
     g_free(piece);
     g_queue_delete_link(&link->pieces, node);
@@ -221,7 +223,7 @@ static void message_answered(struct letter *letter)
     struct link *link = OWNER_OF(letter, struct link, letter);
     struct replica *replica = link->replica;
     struct wire in = {buf_slice(&letter->reply)};
-    struct stamp stamp;
+    struct stamp stamp = {0};
     link->sending = false;
     if (!replica->running || link->sent.stamp.run != replica->identity.run)
         return;

@@ -19,9 +19,9 @@ struct cursor *scan_open(const struct duty *duty, const struct extent *extent)
 {
     AUTO_BUF end = {0};
     layout_table(&end, duty->table->id + 1);
-    bool grows = duty->table->def.scheme == SCHEME_DIRECTORY && duty->transfer->kind >= TRANSFER_MERGE;
-    return cursor_open(duty->replica->storage,
-                       grows || !extent->count ? buf_slice(&end) : extent->ranges[extent->count - 1].to);
+    return cursor_open(duty->replica->storage, duty_grows(duty) || !extent->count
+                                                   ? buf_slice(&end)
+                                                   : extent->ranges[extent->count - 1].to);
 }
 
 struct chunk_scan {
@@ -106,7 +106,7 @@ void digest_start(struct duty *duty, struct path path, const struct extent *exte
     struct digest_scan *scan = g_new(struct digest_scan, 1);
     *scan = (struct digest_scan){
         {{map_table_by_id(replica->map, duty->table->id), is_on_path, digest_add}, duty->transfer, path},
-        {digest_run, digest_finish},
+        {digest_run, digest_finish, LANE_SCAN},
         duty_ref(duty),
         shared_ref(replica->map),
         scan_open(duty, extent),

@@ -153,6 +153,10 @@ static void directory_receive(struct exchange *exchange)
     if (report)
         world_trace(world, "report %.*s", (int)bytes_slice(exchange->body).len,
                     (const char *)bytes_slice(exchange->body).data);
+    /* No disk here corrupts anything. The comparison saves the rows, but would hide the fault. */
+    const char *problem = json_string_value(json_object_get(report, "problem"));
+    if (problem && strstr(problem, "differs from the original"))
+        fail_msg("%s", problem);
     bool ok = desk_commit(desk,
                           (struct command){copies   ? decide_copies
                                            : report ? decide_report
@@ -197,7 +201,8 @@ static void request_deliver(struct world *world, struct node *node, void *subjec
     bool writing = strcmp(exchange->path, ROWS_WRITE_PATH) == 0,
          rows = writing || strcmp(exchange->path, ROWS_READ_PATH) == 0;
     /* Half of the cuts refuse, and half say nothing. */
-    if (is_cut(exchange) && exchange->sender && exchange->sender->life % 2 == exchange->sender->index % 2) {
+    if (is_cut(exchange) && !world->cuts_refuse && exchange->sender &&
+        exchange->sender->life % 2 == exchange->sender->index % 2) {
         time_out(exchange);
         exchange_unref(exchange);
         return;
@@ -250,6 +255,9 @@ void network_post(struct world *world, struct node *sender, struct letter *lette
                  exchange_new(world, sender, letter));
     if (late && (!sender || world_pick(world, 2)))
         answer(exchange, 0, NULL);
+    else if (world->bytes_per_ms)
+        world_at(world, 1 + (int64_t)letter->body.len / world->bytes_per_ms, request_deliver,
+                 exchange->receiver, exchange);
     else
         world_soon(world, request_deliver, exchange->receiver, exchange);
 }

@@ -47,7 +47,7 @@ static void spans_add(struct builder *builder, const struct transfer *transfer, 
     const struct partition *subject = table_partition(table, transfer->partition);
     for (uint32_t i = 0; subject && table->spans && i < table->spans->count; i++) {
         struct slice from = table->spans->at[i].from, to = spans_end(table->spans, i);
-        const struct partition *holder = table_partition(table, table->spans->at[i].partition);
+        const struct partition *holder = paged_at(table->partitions, table->spans->at[i].partition);
         if (transfer->kind >= TRANSFER_MERGE
                 ? holder != subject
                 : holder == subject || !span_overlaps(table->spans, i, transfer->from, transfer->to) ||
@@ -123,6 +123,39 @@ void extent_of_others(struct extent *extent, const struct table *table, uint16_t
             is_held(table, table_scheme_partition(table, pin.key), slot))
             key_add(&builder, pin.key);
     builder_finish(&builder, extent);
+}
+
+void extents_of_partitions(struct extent *extents, const struct table *table, const uint32_t *ids,
+                           size_t count)
+{
+    g_autofree struct builder *builders = g_new(struct builder, count);
+    g_autoptr(GHashTable) by_id = g_hash_table_new(NULL, NULL);
+    uint64_t pins = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct partition *partition = table_partition(table, ids[i]);
+        builders[i] = builder_new(table);
+        if (extent_is_whole_table(partition)) {
+            range_add(&builders[i], (struct slice){0}, (struct slice){0});
+        } else {
+            g_hash_table_insert(by_id, GUINT_TO_POINTER(ids[i]), &builders[i]);
+            pins += partition->pin_count;
+        }
+    }
+    for (uint32_t i = 0; table->spans && i < table->spans->count; i++) {
+        struct builder *builder = g_hash_table_lookup(by_id, GUINT_TO_POINTER(table->spans->at[i].partition));
+        if (builder)
+            range_add(builder, table->spans->at[i].from, spans_end(table->spans, i));
+    }
+    struct pin_cursor cursor = {&table->pins};
+    for (struct pin pin; pins && pins_next(&cursor, &pin);) {
+        struct builder *builder = g_hash_table_lookup(by_id, GUINT_TO_POINTER(pin.partition));
+        if (builder) {
+            key_add(builder, pin.key);
+            pins--;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        builder_finish(&builders[i], &extents[i]);
 }
 
 void extent_clear(struct extent *extent)

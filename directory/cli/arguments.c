@@ -122,12 +122,12 @@ bool arguments_is_dash(const struct arguments *args, size_t index)
     return args->dash && args->dash == index;
 }
 
-bool arguments_rate(const char *text, uint64_t *out, struct error *error)
+bool arguments_bytes(const char *text, const char *option, uint64_t *out, struct error *error)
 {
     static const char units[] = "kmg";
     if (!g_regex_match_simple("^\\d{1,13}(\\.\\d+)?([kmg]i?)?b?(/s)?$", text, G_REGEX_CASELESS | G_REGEX_RAW,
                               0))
-        return error_set(error, ERR_BAD_REQUEST, "--rate takes bytes a second, such as 500K or 20M, not %s",
+        return error_set(error, ERR_BAD_REQUEST, "%s takes bytes, such as 500K or 20M, not %s", option,
                          quote(slice_text(text)).text);
     char *suffix;
     double number = g_ascii_strtod(text, &suffix);
@@ -135,7 +135,7 @@ bool arguments_rate(const char *text, uint64_t *out, struct error *error)
     number *= unit ? 1 << 10 * (unit - units + 1) : 1;
     /* Rounded down to 0, it would mean no limit. */
     if ((number > 0 && number < 1) || number > (double)(UINT64_C(1) << 40))
-        return error_set(error, ERR_BAD_REQUEST, "--rate must be from 1 to 1024G, or 0 for no limit");
+        return error_set(error, ERR_BAD_REQUEST, "%s must be 0, or from 1 to 1024G", option);
     *out = (uint64_t)number;
     return true;
 }

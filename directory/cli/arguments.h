@@ -19,6 +19,12 @@
     X(STORE, "store", "KIND", NULL, "The kind of agent it lives on, if there are several")                   \
     X(REPLICAS, "replicas", "N", NULL, "Copies of each partition (3 on builtin agents)")                     \
     X(MIN_IN_SYNC, "min-in-sync", "M", NULL, "Copies that a write needs (2, or 1 for a single copy)")        \
+    X(LABELS, "labels", "NAME=VALUE,...", NULL,                                                              \
+      "What its agents must have, such as region=eu; '' for nothing")                                        \
+    X(AUTO_BALANCE, "auto-balance", "on|off", NULL, "Whether it is balanced and split unasked")              \
+    X(SPLIT_BYTES, "split-bytes", "BYTES", NULL,                                                             \
+      "Split a partition that grows past this, such as 500M (1G)")                                           \
+    X(ONE_PARTITION, "partition", "P", NULL, "Only this partition")                                          \
     X(LOSE_WRITES, "lose-writes", NULL, NULL, "Accept the loss of the writes that this copy missed")         \
     X(TO, "to", "TARGET", NULL, "An agent's id, or a partition's number")                                    \
     X(AGENT, "agent", "ID", NULL, "The agent to move to")                                                    \
@@ -58,7 +64,7 @@
     X(RATE, "rate", "BYTES", "rate", "Copy at most this much a second, such as 500K or 20M")                 \
     X(YES, "yes", NULL, NULL, "Do not ask")                                                                  \
     X(ENCODED, "encoded", NULL, NULL, "Keys are percent-encoded, as in a%00b")                               \
-    X(CANDIDATE, "key", "FIELD[+FIELD]", NULL, "A candidate key; repeat it (default: every field)")          \
+    X(CANDIDATE, "key", "FIELD[+FIELD]", NULL, "A candidate key; repeat it (default: the first 32 fields)")  \
     X(QUERY, "query", "FIELD,...[:SHARE]", NULL,                                                             \
       "The fields that a query gives, FIELD.. for a range; repeat it")                                       \
     X(SCHEMES, "scheme", "NAME,...", NULL, "The schemes to compare (default: all that suit)")                \
@@ -131,8 +137,8 @@ const char *arguments_word(const struct arguments *args, size_t index);
 /* Whether a word stands for standard input. After "--" a dash is itself. */
 bool arguments_is_dash(const struct arguments *args, size_t index);
 
-/* Reads bytes a second, such as 4096, 500K or 1.5MiB/s. K, M and G are powers of 1,024. */
-bool arguments_rate(const char *text, uint64_t *out, struct error *error);
+/* Reads bytes, or bytes a second, such as 4096, 500K or 1.5MiB/s. K, M and G are powers of 1,024. */
+bool arguments_bytes(const char *text, const char *option, uint64_t *out, struct error *error);
 
 /* Appends the key that `text` stands for: itself, or with --encoded what it decodes to. */
 bool arguments_key(const struct arguments *args, struct slice text, struct buf *key, struct error *error);

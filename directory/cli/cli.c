@@ -15,7 +15,7 @@ static bool query_add(const struct arguments *args, enum cli_option option, stru
             return false;
     } else if (option == OPT_RATE) {
         uint64_t rate;
-        if (!arguments_rate(value, &rate, error))
+        if (!arguments_bytes(value, "--rate", &rate, error))
             return false;
         buf_add_decimal(&bytes, rate);
     } else {
@@ -77,6 +77,7 @@ bool cli_reword(struct error *error)
     g_string_replace(message, "\"replicas\"", "--replicas", 0);
     g_string_replace(message, "\"min_in_sync\"", "--min-in-sync", 0);
     g_string_replace(message, "\"lose_writes\":true", "--lose-writes", 0);
+    g_string_replace(message, "\"split_bytes\"", "--split-bytes", 0);
     g_string_replace(message, "with \"store\"", "with --store", 0);
     return error_set(error, error->code, "%s", message->str);
 }

@@ -195,6 +195,7 @@ static void store_plan(const struct brief *brief, enum store store, struct plan 
     if (!concerned)
         return;
     g_autoptr(Board) board = board_new(brief, store);
+    board->vacating = brief->scope == SCOPE_VACATE;
     pieces_lay(board, brief, plan);
 
     skew_raise(board, &plan->before);

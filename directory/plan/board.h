@@ -70,7 +70,8 @@ struct board {
     struct piece *pieces;
     uint32_t piece_count;
     uint64_t move_count;
-    bool slack; /* an agent may run a copy ahead of its share, for the sake of variety */
+    bool vacating; /* of the copies, only those that have moved may move again */
+    bool slack;    /* an agent may run a copy ahead of its share, for the sake of variety */
 
     double leads_each; /* for a unit of weight, like the next two */
     double mean[ASPECTS];
@@ -113,7 +114,9 @@ static inline bool piece_may_leave(const struct board *board, const struct piece
                                    uint16_t slot)
 {
     return slot != piece->fixed && board->posts[slot].open &&
-           (aspect == LEADS ? piece->now.leader == slot : partition_in_sync(&piece->now, slot));
+           (aspect == LEADS ? piece->now.leader == slot
+                            : partition_in_sync(&piece->now, slot) &&
+                                  !(board->vacating && partition_in_sync(piece->was, slot)));
 }
 
 /* spread.c: where new copies go. */

@@ -60,7 +60,8 @@ static struct offer offer_of(const struct relief *relief, const struct post *giv
 {
     const struct board *board = relief->board;
     struct offer best = {piece};
-    if (!piece->heft[relief->heft] || !piece_may_leave(board, piece, relief->heft, giver->slot))
+    if (!piece->heft[relief->heft] || !piece_may_leave(board, piece, relief->heft, giver->slot) ||
+        !piece_may_leave(board, piece, relief->means, giver->slot))
         return best;
     for (unsigned i = 0; relief->means == LEADS && i < piece->now.follower_count; i++)
         if (post_takes(&board->posts[piece->now.followers[i]]))

@@ -137,11 +137,11 @@ static void rates_take_suffixes(void **state G_GNUC_UNUSED)
     struct error error;
     uint64_t rate;
     for (size_t i = 0; i < G_N_ELEMENTS(good); i++) {
-        assert_true(arguments_rate(good[i].text, &rate, &error));
+        assert_true(arguments_bytes(good[i].text, "--rate", &rate, &error));
         assert_int_equal(rate, good[i].bytes);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
-        assert_false(arguments_rate(bad[i], &rate, &error));
+        assert_false(arguments_bytes(bad[i], "--rate", &rate, &error));
 }
 
 static void events_end_at_a_blank_line(void **state G_GNUC_UNUSED)

@@ -5,9 +5,11 @@
 #define ROW_WRITE (TAKES(ROW) | TAKES(IF_VERSION) | TAKES(REQUEST_ID) | TAKES(ENCODED))
 #define KEY_CHANGE (OPERATION | TAKES(ENCODED) | TAKES(IF_MATCH))
 #define KEY_MOVE (KEY_CHANGE | TAKES(IF_UNMAPPED) | TAKES(TO) | TAKES(AGENT) | TAKES(PARTITION))
+#define POLICY (TAKES(LABELS) | TAKES(AUTO_BALANCE) | TAKES(SPLIT_BYTES))
 #define DEFINITION                                                                                           \
     (TAKES(SCHEME) | TAKES(PARTITIONS) | TAKES(HASH) | TAKES(KEY_TYPE) | TAKES(SPLITS) | TAKES(LIST) |       \
-     TAKES(DEFAULT) | TAKES(ASSIGN) | TAKES(STORE) | TAKES(REPLICAS) | TAKES(MIN_IN_SYNC) | TAKES(ENCODED))
+     TAKES(DEFAULT) | TAKES(ASSIGN) | TAKES(STORE) | TAKES(REPLICAS) | TAKES(MIN_IN_SYNC) | TAKES(ENCODED) | \
+     POLICY)
 
 // clang-format off
 const struct cli_command cli_commands[] = {
@@ -21,7 +23,7 @@ const struct cli_command cli_commands[] = {
     {{"agents", "", "List the agents", 0, 0, TAKES(MIN_VERSION)},
      cli_run_plain, .method = "GET", .path = "/v1/agents",
      .list = "agents", .columns = AGENT_COLUMNS, .sentence = "No agents."},
-    {{"forget", "AGENT", "Forget an agent that has stopped and leads nothing", 1, 1},
+    {{"forget", "AGENT", "Forget an agent that has been drained and stopped", 1, 1},
      cli_run_plain, .method = "DELETE", .path = "/v1/agents/*",
      .sentence = "Forgot agent {agent} (version {version})."},
     {{"reset", "AGENT", "Accept that an agent has lost its data folder", 1, 1, TAKES(YES),
@@ -57,7 +59,15 @@ const struct cli_command cli_commands[] = {
       "  partdir replicas tenants 5 --min-in-sync 3"},
      command_replicas, .method = "PATCH", .path = "/v1/tables/*",
      .sentence = "Table {name} now has replicas {replicas}, min_in_sync {min_in_sync} (version {version})."},
-    {{"promote", "TABLE PARTITION AGENT", "Let a copy that is behind lead an unavailable partition", 3, 3,
+    {{"configure", "TABLE", "Change where a table or partition may live, and how it is balanced", 1, 1,
+      POLICY | TAKES(ONE_PARTITION),
+      "A partition takes only --labels, which hold beside the table's.\n\n"
+      "  partdir configure tenants --labels region=eu\n"
+      "  partdir configure countries --partition 1 --labels region=eu\n"
+      "  partdir configure tenants --auto-balance off"},
+     command_configure, .method = "PATCH", .path = "/v1/tables/*"},
+   
+{{"promote", "TABLE PARTITION AGENT", "Let a copy that is behind lead an unavailable partition", 3, 3,
       TAKES(LOSE_WRITES),
       "For when every in-sync copy is gone for good. Without --lose-writes it only says what may be lost.\n"
       "Make sure that the old leader has stopped.\n\n"
@@ -130,7 +140,32 @@ const struct cli_command cli_commands[] = {
       "  partdir export tenants --output tenants.csv"},
      command_export, .method = "GET", .path = "/v1/tables/*/export"},
 
-    {{"top", "", "Show the load on agents, partitions and keys", 0, 0,
+    {{"rebalance", "", "Even out copies, leaders, bytes and traffic", 0, 0, OPERATION,
+      "--dry-run shows each move, its reason and the skew before and after."},
+     command_rebalance, .method = "POST", .path = "/v1/rebalance"},
+    {{"drain", "AGENT", "Cordon an agent, and move everything off it", 1, 1, OPERATION,
+      "It is refused if too few agents would be left. Afterwards, stop the agent and forget it."},
+     command_rebalance, .method = "POST", .path = "/v1/agents/*/drain"},
+    {{"cordon", "AGENT", "Give an agent nothing new", 1, 1},
+     cli_run_plain, .method = "POST", .path = "/v1/agents/*/cordon",
+     .sentence = "Agent {agent} is cordoned (version {version})."},
+    {{"uncordon", "AGENT", "Let an agent be given partitions again", 1, 1},
+     cli_run_plain, .method = "DELETE", .path = "/v1/agents/*/cordon",
+     .sentence = "Agent {agent} is no longer cordoned (version {version})."},
+    {{"pause", "", "Stop automatic balancing, splitting and replacing of agents", 0, 0, 0,
+      "Followers still take over from a leader that fails."},
+     cli_run_plain, .method = "POST", .path = "/v1/pause",
+     .sentence = "Automatic work is paused (version {version}); `partdir resume` starts it again."},
+    {{"resume", "", "Start automatic work again"},
+     cli_run_plain, .method = "DELETE", .path = "/v1/pause",
+     .sentence = "Automatic work goes on (version {version})."},
+    {{"release", "TABLE", "Let automatic balancing move what operators have placed", 1, 1, TAKES(ONE_PARTITION)},
+     command_release, .method = "POST", .path = "/v1/tables/*/release",
+     .sentence = "Released to the planner (version {version})."},
+    {{"balance", "", "Show the skew, the hot spots and what automatic balancing would do"},
+     command_balance},
+   
+{{"top", "", "Show the load on agents, partitions and keys", 0, 0,
       TAKES(TABLE) | TAKES(SORT) | TAKES(TOP_LIMIT) | TAKES(ONCE),
       "On a terminal it goes on until Ctrl-C. Skew is the busiest agent's load over the mean."},
      command_top, .method = "GET", .path = "/v1/load"},

@@ -3,13 +3,14 @@
 
 #include "directory/cli/cli.h"
 
-#define AGENT_COLUMNS "agent=id live address endpoint? zone? store weight partitions"
+#define AGENT_COLUMNS "agent=id live address endpoint? zone? labels? store weight partitions leads cordoned?"
 #define TABLE_COLUMNS                                                                                        \
     "table=name scheme key_type partitions pins store replicas min_in_sync? pending=min_in_sync_pending? "   \
     "state=states?"
-#define PARTITION_COLUMNS "partition=id leader followers? behind? state? epoch pins spans?"
+#define PARTITION_COLUMNS "partition=id leader followers? behind? state? epoch pins home? labels? spans?"
 #define OPERATION_COLUMNS                                                                                    \
-    "id kind table state phase? done=steps_done steps=steps_total progress? started actor error?"
+    "id kind table? agent? parent? state phase? done=steps_done steps=steps_total progress? started actor "  \
+    "waiting? error?"
 
 /* Ends with a row that has no `run`. */
 extern const struct cli_command cli_commands[];
@@ -37,6 +38,10 @@ bool command_export(struct cli *cli, struct error *error);
 bool command_operations(struct cli *cli, struct error *error);
 bool command_wait(struct cli *cli, struct error *error);
 bool command_watch(struct cli *cli, struct error *error);
+bool command_configure(struct cli *cli, struct error *error);
+bool command_release(struct cli *cli, struct error *error);
+bool command_rebalance(struct cli *cli, struct error *error);
+bool command_balance(struct cli *cli, struct error *error);
 bool command_top(struct cli *cli, struct error *error);
 bool command_analyze(struct cli *cli, struct error *error);
 bool command_dev(struct cli *cli, struct error *error);

@@ -1,6 +1,16 @@
 #include "directory/cli/commands/definition.h"
 
-enum field_kind { FIELD_TEXT, FIELD_NUMBER, FIELD_KEYS, FIELD_KEY_LISTS };
+#include "common/labels/labels.h"
+
+enum field_kind {
+    FIELD_TEXT,
+    FIELD_NUMBER,
+    FIELD_KEYS,
+    FIELD_KEY_LISTS,
+    FIELD_LABELS,
+    FIELD_SWITCH,
+    FIELD_BYTES
+};
 
 static const struct field {
     enum cli_option option;
@@ -19,6 +29,9 @@ static const struct field {
     {OPT_STORE, FIELD_TEXT, "store"},
     {OPT_REPLICAS, FIELD_NUMBER, "replicas"},
     {OPT_MIN_IN_SYNC, FIELD_NUMBER, "min_in_sync"},
+    {OPT_LABELS, FIELD_LABELS, "labels"},
+    {OPT_AUTO_BALANCE, FIELD_SWITCH, "auto_balance"},
+    {OPT_SPLIT_BYTES, FIELD_BYTES, "split_bytes"},
 };
 
 static bool keys_append(json_t *keys, const char *list, const struct arguments *args, struct error *error)
@@ -38,11 +51,21 @@ static json_t *field_value(const struct field *field, const struct arguments *ar
     const char *text = arguments_option(args, field->option);
     if (field->kind == FIELD_TEXT)
         return json_key(slice_text(text));
-    if (field->kind == FIELD_NUMBER) {
-        g_autofree char *option = g_strconcat("--", cli_option_specs[field->option].name, NULL);
-        uint32_t number;
+    g_autofree char *option = g_strconcat("--", cli_option_specs[field->option].name, NULL);
+    g_autofree char *labels = NULL;
+    uint32_t number;
+    uint64_t bytes;
+    int choice;
+    if (field->kind == FIELD_NUMBER)
         return arguments_number(text, option, UINT32_MAX, &number, error) ? json_integer(number) : NULL;
-    }
+    if (field->kind == FIELD_LABELS)
+        return labels_from_text(text, &labels, error) ? labels_json(labels) : NULL;
+    if (field->kind == FIELD_BYTES)
+        return arguments_bytes(text, option, &bytes, error) ? json_integer((json_int_t)bytes) : NULL;
+    if (field->kind == FIELD_SWITCH)
+        return choice_parse(option, slice_text(text), (const char *[]){"off", "on"}, 2, &choice, error)
+                   ? json_boolean(choice)
+                   : NULL;
     g_autoptr(json_t) all = json_array();
     const GPtrArray *lists = args->given[field->option];
     for (size_t i = 0; i < lists->len; i++) {

@@ -88,16 +88,12 @@ static bool rows_send(struct load *load, struct error *error)
 
 static bool file_describe(const struct arguments *args, struct rowfile *file, struct error *error)
 {
-    const char *format = arguments_option(args, OPT_LOAD_FORMAT);
+
     *file = (struct rowfile){.key_field = arguments_option(args, OPT_KEY_FIELD),
                              .row_field = arguments_option(args, OPT_ROW_FIELD)};
     if (!file->key_field)
         return error_set(error, ERR_BAD_REQUEST, "name the field that holds each record's key with --key");
-    if (!format)
-        return true;
-    file->format = g_str_equal(format, "csv") ? ROWFILE_CSV : ROWFILE_JSON;
-    return name_is_listed("csv, json, jsonl", format) ||
-           error_set(error, ERR_BAD_REQUEST, "--format must be csv, json or jsonl");
+    return rowfile_format_parse(arguments_option(args, OPT_LOAD_FORMAT), &file->format, error);
 }
 
 static void summary_print(const struct load *load, bool dry_run)

@@ -7,7 +7,7 @@
 #include "directory/cli/interrupt.h"
 #include "directory/cli/view/render.h"
 
-#define STEP_COLUMNS "step key? keys? partition? from? to? with? new_partition? at?"
+#define STEP_COLUMNS "step key? keys? partition? from? to? replaces? with? new_partition? at? reason?"
 #define POLL_MIN_US 5000
 #define POLL_MAX_US 100000
 
@@ -15,7 +15,11 @@ static void progress_show(const json_t *operation)
 {
     const json_t *progress = json_object_get(operation, "progress");
     const char *phase = json_string_value(json_object_get(operation, "phase"));
-    if (g_strcmp0(phase, "queued") == 0) {
+    if (json_object_get(operation, "waiting")) {
+        g_autoptr(GString) line = g_string_new(NULL);
+        render_sentence(line, "Waiting: {waiting}", operation);
+        print_activity(line->str);
+    } else if (g_strcmp0(phase, "queued") == 0) {
         print_activity("Waiting for other moves to end");
     } else if (phase && progress) {
         g_autoptr(GString) detail = g_string_new(NULL);

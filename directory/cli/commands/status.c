@@ -36,7 +36,7 @@ bool command_status(struct cli *cli, struct error *error)
     json_t *directories = directories_survey(&cli->directories);
     g_autoptr(json_t) status = json_pack("{s:o}", "directories", directories);
     if (!cli->json)
-        print_rows("directory=url status version? stale? planner? problem?", directories, "");
+        print_rows("directory=url status version? stale? planner? paused? problem?", directories, "");
     bool ok = true;
     for (size_t i = 0; ok && i < G_N_ELEMENTS(sections); i++) {
         g_autoptr(json_t) reply = cli_get(cli, sections[i].path, error);

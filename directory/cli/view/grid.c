@@ -59,7 +59,9 @@ void grid_add(struct grid *grid, const json_t *row)
     g_autoptr(GString) text = g_string_new(NULL);
     for (struct column *column = grid->columns; column < grid->columns + grid->column_count; column++) {
         const json_t *value = render_field(row, column->path);
-        if (json_is_array(value) ? json_array_size(value) > 0 : value && !json_is_null(value))
+        if (json_is_array(value)    ? json_array_size(value) > 0
+            : json_is_object(value) ? json_object_size(value) > 0
+                                    : value && !json_is_null(value))
             column->hidden = false;
         render_value(g_string_truncate(text, 0), value);
         cell_add(grid, column, text->str);

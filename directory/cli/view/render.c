@@ -82,7 +82,8 @@ void render_value(GString *out, const json_t *value)
     AUTO_BUF scratch = {0};
     struct slice key;
     struct error not_a_key;
-    if (!value || json_is_null(value) || (json_is_array(value) && !json_array_size(value))) {
+    if (!value || json_is_null(value) || (json_is_array(value) && !json_array_size(value)) ||
+        (json_is_object(value) && !json_object_size(value))) {
         g_string_append_c(out, '-');
     } else if (json_is_boolean(value)) {
         g_string_append(out, json_is_true(value) ? "yes" : "no");

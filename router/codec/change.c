@@ -113,11 +113,16 @@ void change_redundancy(struct buf *out, uint32_t table, struct redundancy copies
     redundancy_put(out, copies);
 }
 
+/* Stored: never renumber. */
+enum { POLICY_MANUAL = 1, POLICY_HAS_SETTINGS = 2 };
+
 void change_policy(struct buf *out, uint32_t table, struct policy policy)
 {
     record_number(out, RECORD_POLICY, table, policy.split_bytes);
-    wire_put_number(out, policy.manual);
+    wire_put_number(out, (policy.manual ? POLICY_MANUAL : 0) | (policy.settings ? POLICY_HAS_SETTINGS : 0));
     wire_put_text(out, policy.labels);
+    if (policy.settings)
+        wire_put_text(out, policy.settings);
 }
 
 static bool labels_read(struct edit *edit, struct wire *in, const char **out)
@@ -128,8 +133,12 @@ static bool labels_read(struct edit *edit, struct wire *in, const char **out)
 static bool apply_policy(struct edit *edit, struct wire *in, struct policy *policy)
 {
     policy->split_bytes = wire_number(in, INT64_MAX);
-    policy->manual = wire_number(in, true);
-    return labels_read(edit, in, &policy->labels);
+    unsigned flags = wire_number(in, POLICY_MANUAL | POLICY_HAS_SETTINGS);
+    policy->manual = flags & POLICY_MANUAL;
+    if (!labels_read(edit, in, &policy->labels))
+        return false;
+    struct slice settings = flags & POLICY_HAS_SETTINGS ? wire_bytes(in, SETTINGS_MAX_LEN) : slice_text("");
+    return roster_intern_labels(edit->map->roster, settings, &policy->settings, edit->error);
 }
 
 void change_table(struct buf *out, uint32_t table, const struct definition *def, uint32_t next_partition)
@@ -144,7 +153,7 @@ void change_table(struct buf *out, uint32_t table, const struct definition *def,
     redundancy_put(out, def->copies);
     wire_put_word(out, def->digest);
     wire_put_number(out, next_partition);
-    if (def->policy.labels || def->policy.split_bytes || def->policy.manual)
+    if (def->policy.labels || def->policy.split_bytes || def->policy.manual || def->policy.settings)
         change_policy(out, table, def->policy);
 }
 

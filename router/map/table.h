@@ -6,6 +6,7 @@
 #include "router/map/pins.h"
 #include "router/map/spans.h"
 
+#define SETTINGS_MAX_LEN (16 * 1024)
 #define PARTITIONS_MAX 1000000
 #define PARTITION_ID_MAX (100 * PARTITIONS_MAX)
 
@@ -25,6 +26,7 @@ struct policy {
     const char *labels;   /* that its agents must have; or NULL */
     uint64_t split_bytes; /* 0 for the default */
     bool manual;          /* it is balanced only on request */
+    const char *settings; /* the store's own, as JSON text; or NULL */
 };
 
 /* Only the redundancy and the policy change after a table is created. */

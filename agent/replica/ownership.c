@@ -1,6 +1,7 @@
 #include "agent/replica/ownership.h"
 
 #include "agent/store/builtin/layout.h"
+#include "router/map/marks.h"
 
 void place_find(struct place *out, const struct table *table, struct slice stored)
 {
@@ -64,13 +65,17 @@ enum ownership ownership_check(const struct map *map, uint16_t self, const struc
     }
     /* An old map that names us is enough: whoever could lead in our place has a say in what we serve. */
     place_find(out, table, stored);
-    if (place_is_led_by(out, self))
-        return OWNERSHIP_OURS;
-    if (may_follow && partition_in_sync(out->partition, self))
-        return OWNERSHIP_FOLLOWED;
+    bool leads = place_is_led_by(out, self);
+    bool serves = leads || (may_follow && partition_in_sync(out->partition, self));
+    if (serves && key_mark_permits(table, stored, request->writing, &error))
+        return leads ? OWNERSHIP_OURS : OWNERSHIP_FOLLOWED;
+    /* The sender's map may give us the key, or lift its mark. */
     if (behind)
         return OWNERSHIP_AWAITED;
-    row_group_moved(group, map->mark.version,
-                    out->partition ? map_leader(map, out->partition)->owner.address : NULL);
+    if (serves)
+        row_group_fail(group, &error);
+    else
+        row_group_moved(group, map->mark.version,
+                        out->partition ? map_leader(map, out->partition)->owner.address : NULL);
     return OWNERSHIP_ANSWERED;
 }

@@ -39,7 +39,7 @@ bool place_accepts(const struct place *place, uint16_t self, uint16_t sender, ui
 enum ownership {
     OWNERSHIP_OURS,
     OWNERSHIP_FOLLOWED, /* only if `may_follow` */
-    OWNERSHIP_AWAITED,  /* the sender has a newer map, which may give us the key */
+    OWNERSHIP_AWAITED,  /* the sender has a newer map, which may give us the key or lift its mark */
     OWNERSHIP_ANSWERED, /* the group has been redirected or refused */
 };
 

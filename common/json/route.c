@@ -1,5 +1,7 @@
 #include "common/json/route.h"
 
+#include "router/map/marks.h"
+
 void render_owner_fields(struct buf *out, const struct partdir_owner *owner)
 {
     render_text(out, "\"id\":", owner->id);
@@ -14,6 +16,11 @@ void render_owner(struct buf *out, const struct partdir_owner *owner)
     buf_add_byte(out, '{');
     render_owner_fields(out, owner);
     buf_add_byte(out, '}');
+}
+
+void render_mark(struct buf *out, enum partdir_mark mark)
+{
+    render_text(out, ",\"mark\":", key_mark_name(mark));
 }
 
 void render_route_fields(struct buf *out, const struct map *map, const struct partition *partition)

@@ -32,5 +32,7 @@ static inline void render_next(struct buf *out)
 
 void render_owner_fields(struct buf *out, const struct partdir_owner *owner);
 void render_owner(struct buf *out, const struct partdir_owner *owner);
+/* With the comma before it. */
+void render_mark(struct buf *out, enum partdir_mark mark);
 /* `partition` is NULL for an unmapped key. */
 void render_route_fields(struct buf *out, const struct map *map, const struct partition *partition);

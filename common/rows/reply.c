@@ -2,6 +2,7 @@
 #include "common/json/route.h"
 #include "common/rows/gateway.h"
 #include "router/base/wire.h"
+#include "router/map/marks.h"
 
 #define TYPE_BYTES "application/octet-stream"
 
@@ -33,6 +34,7 @@ static bool reply_moved(struct rows_job *job, struct error *error)
     render_text(&out, "{\"table\":", table->def.name);
     buf_add_text(&out, ",\"key\":");
     json_add_key(&out, key);
+    render_mark(&out, key_mark_of(table, key));
     render_number(&out, ",\"version\":", map->mark.version);
     render_next(&out);
     render_route_fields(&out, map, table_partition(table, table_place(table, key).partition));

@@ -20,6 +20,13 @@ bool route_reply(struct request *request, const struct map *map, const char *ext
 request_handler home_get, health_get, agents_get, tables_get, table_get, partitions_get;
 bool table_reply(struct request *request, const struct map *map, struct error *error);
 
+/* Begin and end the reply {"version":V,"NAME":[...]}. */
+void list_begin(struct buf *out, const struct map *map, const char *name);
+bool list_reply(struct request *request, struct buf *out);
+
+/* marks.c */
+request_handler key_mark, key_unmark, marks_get;
+
 /* history.c */
 request_handler history_get, operations_get, operation_get;
 

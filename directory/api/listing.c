@@ -31,12 +31,12 @@ bool health_get(struct request *request, struct error *error)
                                         "planner", maplog_is_planner(log), "paused", map->paused));
 }
 
-static void list_begin(struct buf *out, const struct map *map, const char *name)
+void list_begin(struct buf *out, const struct map *map, const char *name)
 {
     buf_printf(out, "{\"version\":%" PRIu64 ",\"%s\":[", map->mark.version, name);
 }
 
-static bool list_reply(struct request *request, struct buf *out)
+bool list_reply(struct request *request, struct buf *out)
 {
     buf_add_text(out, "]}");
     return request_reply(request, 200, TYPE_JSON, out);

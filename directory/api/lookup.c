@@ -2,6 +2,7 @@
 #include "directory/api/handlers.h"
 #include "directory/api/render.h"
 #include "directory/ops/commands.h"
+#include "router/map/marks.h"
 
 #define BATCH_MAX 10000
 
@@ -21,6 +22,7 @@ bool route_reply(struct request *request, const struct map *map, const char *ext
     buf_add_text(&out, ",\"key\":");
     json_add_key(&out, key_text(table->def.key_type, stored, &text_room));
     render_flag(&out, ",\"pinned\":", placement.pinned);
+    render_mark(&out, key_mark_of_stored(table, stored));
     render_number(&out, ",\"version\":", map->mark.version);
     render_flag(&out, ",\"stale\":", maplog_is_stale(api_of(request)->log));
     buf_add_byte(&out, ',');
@@ -43,9 +45,23 @@ bool key_get(struct request *request, struct error *error)
     return ok;
 }
 
-/* Places keys[first] and up to PLACE_BATCH - 1 after it. */
+/* Routes are per partition, so marks go by the key's index. */
+static void marks_render(struct buf *out, const struct table *table, const struct partdir_key *keys,
+                         size_t first, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        enum partdir_mark mark = key_mark_of(table, slice_of(keys[i].data, keys[i].len));
+        if (!mark)
+            continue;
+        render_next(out);
+        render_number(out, "\"", first + i);
+        render_text(out, "\":", key_mark_name(mark));
+    }
+}
+
+/* Places keys[first] and up to PLACE_BATCH - 1 after it, and appends their marks. */
 static bool group_place(const struct table *table, json_t *keys, size_t first, size_t count,
-                        struct placement *out, struct error *error)
+                        struct placement *out, struct buf *marks, struct error *error)
 {
     struct partdir_key texts[PLACE_BATCH] = {0};
     struct buf scratch[PLACE_BATCH] = {0};
@@ -57,6 +73,8 @@ static bool group_place(const struct table *table, json_t *keys, size_t first, s
         texts[i] = (struct partdir_key){text.data, text.len};
     }
     table_place_batch(table, texts, bad, out);
+    if (table->marks.count)
+        marks_render(marks, table, texts, first, bad);
     for (size_t i = 0; i < bad; i++) {
         struct key_room room;
         struct slice stored;
@@ -110,13 +128,15 @@ bool keys_lookup(struct request *request, struct error *error)
     if (count > BATCH_MAX)
         return error_set(error, ERR_TOO_LARGE, "a lookup takes at most %d keys, not %zu", BATCH_MAX, count);
 
-    g_autofree struct placement *placements = g_new(struct placement, count + 1);
-    for (size_t done = 0; done < count; done += PLACE_BATCH)
-        if (!group_place(table, keys, done, MIN(count - done, PLACE_BATCH), placements + done, error))
-            return false;
     AUTO_BUF out = {0};
     render_number(&out, "{\"version\":", map->mark.version);
     render_flag(&out, ",\"stale\":", maplog_is_stale(api_of(request)->log));
+    buf_add_text(&out, ",\"marks\":{");
+    g_autofree struct placement *placements = g_new(struct placement, count + 1);
+    for (size_t done = 0; done < count; done += PLACE_BATCH)
+        if (!group_place(table, keys, done, MIN(count - done, PLACE_BATCH), placements + done, &out, error))
+            return false;
+    buf_add_byte(&out, '}');
     batch_render(&out, map, table, placements, count);
     return request_reply(request, 200, TYPE_JSON, &out);
 }

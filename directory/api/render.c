@@ -54,6 +54,7 @@ void render_table(struct buf *out, const struct map *map, const struct table *ta
     render_number(out, ",\"partitions\":", table->partition_count);
     render_states(out, map, table);
     render_number(out, ",\"pins\":", table->pins.count);
+    render_number(out, ",\"marks\":", table->marks.count);
     render_number(out, ",\"version\":", map->mark.version);
     buf_add_byte(out, '}');
 }
@@ -140,13 +141,17 @@ struct listing {
 static const char *const change_types[] = {"agent",     "agent_removed",     "table", "table_dropped",
                                            "partition", "partition_removed", "pin",   "unpin"};
 
+/* Those of change_types, whose bits are the lowest, and one more. */
+#define LISTED_KINDS (((1U << G_N_ELEMENTS(change_types)) - 1) | PARTDIR_EVENT_MARK)
+
 static bool render_change(const struct difference *difference, void *context)
 {
     struct listing *listing = context;
     struct buf *out = listing->out;
     const struct partdir_event *event = &difference->event;
     render_next(out);
-    render_text(out, "{\"type\":", change_types[__builtin_ctz(event->kind)]);
+    render_text(out, "{\"type\":",
+                event->kind == PARTDIR_EVENT_MARK ? "mark" : change_types[__builtin_ctz(event->kind)]);
     if (event->table)
         render_text(out, ",\"table\":", event->table);
     if (event->kind == PARTDIR_EVENT_AGENT) {
@@ -170,7 +175,10 @@ static bool render_change(const struct difference *difference, void *context)
     } else if (event->key) {
         buf_add_text(out, ",\"key\":");
         json_add_key(out, slice_of(event->key, event->key_len));
-        render_number(out, ",\"partition\":", event->partition);
+        if (event->kind == PARTDIR_EVENT_MARK)
+            render_mark(out, event->mark);
+        else
+            render_number(out, ",\"partition\":", event->partition);
     }
     buf_add_byte(out, '}');
     return ++listing->count <= CHANGES_MAX;
@@ -181,7 +189,7 @@ bool render_changes(struct buf *out, const struct map *before, const struct map 
     struct listing listing = {out, after};
     render_number(out, "{\"version\":", after->mark.version);
     buf_add_text(out, ",\"changes\":[");
-    bool whole = map_diff(before, after, (1U << G_N_ELEMENTS(change_types)) - 1, render_change, &listing);
+    bool whole = map_diff(before, after, LISTED_KINDS, render_change, &listing);
     buf_add_text(out, "]}");
     span_index_clear(&listing.spans);
     return whole;

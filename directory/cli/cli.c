@@ -88,6 +88,16 @@ json_t *cli_get(struct cli *cli, const char *path, struct error *error)
     return cli_send(cli, call, error) ? json_incref(call->reply) : NULL;
 }
 
+json_t *cli_change(struct cli *cli, json_t *body, struct error *error)
+{
+    g_autoptr(Call) call = call_new(cli->command->method, cli->command->path, cli->args.words);
+    call_set_json(call, body);
+    if (cli_send(cli, call, error))
+        return json_incref(call->reply);
+    cli_reword(error);
+    return NULL;
+}
+
 void cli_say(const struct cli *cli, const char *sentence, const json_t *reply)
 {
     if (cli->json)
@@ -138,6 +148,9 @@ int cli_exit_code(enum error_code code)
         return 5;
     case ERR_PRECONDITION:
         return 6;
+    case ERR_KEY_READ_ONLY:
+    case ERR_KEY_OFFLINE:
+        return 7;
     default:
         return error_status(code) == 400 ? 2 : 1;
     }

@@ -43,6 +43,9 @@ bool cli_reword(struct error *error);
 /* The reply to a GET that takes no option, or NULL. A "*" takes the first word. */
 json_t *cli_get(struct cli *cli, const char *path, struct error *error);
 
+/* Sends the call in the command's row, consuming the reference to body. The reply, or NULL. */
+json_t *cli_change(struct cli *cli, json_t *body, struct error *error);
+
 /* Prints the reply as JSON, or else the sentence. */
 void cli_say(const struct cli *cli, const char *sentence, const json_t *reply);
 

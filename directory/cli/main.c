@@ -34,7 +34,8 @@ static bool command_line_read(struct cli *cli, int argc, char **argv, struct err
         .options = EVERYWHERE,
         .details = "`partdir COMMAND --help` describes a command. The token comes from $PARTDIR_TOKEN.\n\n"
                    "Exit codes: 0 done, 1 refused or failed, 2 bad input, 3 a key is unmapped,\n"
-                   "4 the cluster cannot serve, 5 outcome unknown, 6 a condition did not hold."};
+                   "4 the cluster cannot serve, 5 outcome unknown, 6 a condition did not hold,\n"
+                   "7 a key is marked read-only or offline."};
     g_set_prgname("partdir");
     if (!arguments_parse_leading(&cli->args, &syntax, &argc, argv, error))
         return false;

@@ -6,6 +6,9 @@
 /* name, key; a pin also body; pin and unpin also the conditions and dry_run */
 command_decide decide_assign, decide_pin, decide_unpin;
 
+/* name, key, body; with no body it unmarks */
+command_decide decide_mark;
+
 /* name, id, body, dry_run */
 command_decide decide_move, decide_split, decide_merge;
 

@@ -30,7 +30,9 @@
     X(ERR_UNAVAILABLE, "unavailable", 503)                                                                   \
     X(ERR_TOO_FEW_COPIES, "too_few_copies", 503)                                                             \
     X(ERR_BEHIND, "behind", 503)                                                                             \
-    X(ERR_OUTCOME_UNKNOWN, "outcome_unknown", 504)
+    X(ERR_OUTCOME_UNKNOWN, "outcome_unknown", 504)                                                           \
+    X(ERR_KEY_READ_ONLY, "key_read_only", 423)                                                               \
+    X(ERR_KEY_OFFLINE, "key_offline", 423)
 
 #define ERROR_ENUM(name, text, status) name,
 enum error_code { ERROR_CODES(ERROR_ENUM) };

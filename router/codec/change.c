@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "router/map/edit.h"
+#include "router/map/marks.h"
 
 /* Stored: never renumber. Each record is its kind, an agent slot or table id, then its own fields. */
 enum record {
@@ -30,6 +31,7 @@ enum record {
     RECORD_PAUSE = 22,
     RECORD_POLICY = 23,
     RECORD_RULES = 24,
+    RECORD_KEY_MARKS = 25,
 };
 
 static void record_begin(struct buf *out, enum record kind, uint32_t subject)
@@ -314,6 +316,19 @@ static bool apply_pins(struct edit *edit, struct wire *in, struct table *table)
            edit_pins(edit, table, entries);
 }
 
+void change_key_marks(struct buf *out, uint32_t table, struct slice entries)
+{
+    record_begin(out, RECORD_KEY_MARKS, table);
+    wire_put_bytes(out, entries);
+}
+
+void change_key_mark(struct buf *out, uint32_t table, struct slice stored, enum partdir_mark mark)
+{
+    struct pin entry = {stored, mark ? mark : PARTDIR_NO_PARTITION};
+    record_number(out, RECORD_KEY_MARKS, table, pin_size(&entry));
+    pin_put(out, &entry);
+}
+
 void change_assign_cursor(struct buf *out, uint32_t table, uint32_t partition)
 {
     record_number(out, RECORD_ASSIGN_CURSOR, table, partition);
@@ -386,6 +401,8 @@ static bool apply_to_table(struct edit *edit, struct wire *in, enum record kind,
         return apply_move(edit, in, table, kind == RECORD_MOVE_SPANS);
     case RECORD_PINS:
         return apply_pins(edit, in, table);
+    case RECORD_KEY_MARKS:
+        return key_marks_apply(table, wire_bytes(in, SIZE_MAX), edit->error);
     case RECORD_TRANSFER:
         return apply_transfer(edit, in, table);
     case RECORD_TRANSFER_PHASE:

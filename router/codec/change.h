@@ -27,6 +27,9 @@ void change_move_pins(struct buf *out, uint32_t table, uint32_t from, uint32_t t
 void change_pins(struct buf *out, uint32_t table, uint64_t expected, struct slice entries);
 /* PARTDIR_NO_PARTITION unpins. */
 void change_pin(struct buf *out, uint32_t table, struct slice stored, uint32_t partition);
+/* Entries of a table's marks. */
+void change_key_marks(struct buf *out, uint32_t table, struct slice entries);
+void change_key_mark(struct buf *out, uint32_t table, struct slice stored, enum partdir_mark mark);
 void change_assign_cursor(struct buf *out, uint32_t table, uint32_t partition);
 /* `keys` are pin entries, in place of transfer->keys. The id and attempt count only in a snapshot. */
 void change_transfer(struct buf *out, uint32_t table, const struct transfer *transfer, struct slice keys);

@@ -62,8 +62,14 @@ static void write_records(struct snapshot_writer *writer, struct buf *out)
         write_table(table, out);
         writer->stage = SNAPSHOT_PINS;
         writer->shard = 0;
-    } else if ((shard = paged_next(table->pins.shards, &writer->shard))) {
+    } else if (writer->stage == SNAPSHOT_PINS && (shard = paged_next(table->pins.shards, &writer->shard))) {
         change_pins(out, table->id, table->pins.count, shard_entries(shard));
+        writer->shard++;
+    } else if (writer->stage == SNAPSHOT_PINS && table->marks.count) {
+        writer->stage = SNAPSHOT_MARKS;
+        writer->shard = 0;
+    } else if ((shard = paged_next(table->marks.shards, &writer->shard))) {
+        change_key_marks(out, table->id, shard_entries(shard));
         writer->shard++;
     } else {
         writer->stage = SNAPSHOT_TABLE;

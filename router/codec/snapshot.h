@@ -11,6 +11,7 @@ struct snapshot_writer {
         SNAPSHOT_AGENTS,
         SNAPSHOT_TABLE,
         SNAPSHOT_PINS,
+        SNAPSHOT_MARKS,
         SNAPSHOT_END,
         SNAPSHOT_DONE
     } stage;

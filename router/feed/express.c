@@ -4,7 +4,7 @@
 
 static struct express *express_new(const struct map *map, const struct table *table)
 {
-    if (!table || !table_is_plain_hash(table) || table->pins.count ||
+    if (!table || !table_is_plain_hash(table) || table->pins.count || table->marks.count ||
         table->next_partition > EXPRESS_PARTITIONS_MAX)
         return NULL;
     struct express *express =
@@ -27,16 +27,24 @@ static bool same_owners(const struct agent_slots *a, const struct agent_slots *b
     return true;
 }
 
+/* Takes the block. Routes do without a shortcut for which there is no memory. */
+static void shortcut_set(struct paged **array, uint32_t id, void *block)
+{
+    if ((block || paged_get(*array, id)) && !paged_set(array, id, block)) {
+        shared_unref(*array);
+        *array = NULL;
+    }
+}
+
 void express_build(struct map *map, const struct map *before)
 {
     if (before && !same_owners(before->agents, map->agents))
         before = NULL;
     map->express = before ? shared_ref(before->express) : NULL;
+    map->unmarked = before ? shared_ref(before->unmarked) : NULL;
     for (uint32_t id = 0; paged_next_difference(before ? before->tables : NULL, map->tables, &id); id++) {
-        struct express *express = express_new(map, map_table_by_id(map, id));
-        if ((express || paged_get(map->express, id)) && !paged_set(&map->express, id, express)) {
-            shared_unref(map->express);
-            map->express = NULL;
-        }
+        const struct table *table = map_table_by_id(map, id);
+        shortcut_set(&map->express, id, express_new(map, table));
+        shortcut_set(&map->unmarked, id, table && !table->marks.count ? shared_ref(table) : NULL);
     }
 }

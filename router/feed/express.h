@@ -14,5 +14,6 @@ struct express {
 };
 
 /* Fills in map->express before the map is published, sharing what it can with `before`, which may be NULL.
- * A table is left out if it has pins, is too large to redo on every change, or memory is short. */
+ * A table is left out if it has pins or marks, is too large to redo on every change, or memory is short.
+ * Also fills in map->unmarked: finding a table there saves every route a test for marks. */
 void express_build(struct map *map, const struct map *before);

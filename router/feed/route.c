@@ -4,6 +4,7 @@
 
 #include "router/feed/express.h"
 #include "router/feed/router.h"
+#include "router/map/marks.h"
 
 /* Up to here XXH3 takes so few registers that a route saves none. */
 #define SHORT_KEY 16
@@ -47,6 +48,16 @@ static inline enum partdir_status enter(const struct partdir_table *handle, cons
     return *table ? PARTDIR_OK : *map ? PARTDIR_DROPPED : PARTDIR_FORKED;
 }
 
+_Static_assert(offsetof(struct partdir_route, mark) == offsetof(struct partdir_route, stale) + 1,
+               "one store sets both");
+
+/* Also clears the mark, in the same store. */
+static inline void stale_write(const struct partdir_router *router, struct partdir_route *out)
+{
+    uint16_t both = htole16(atomic_load_explicit(&router->stale, memory_order_relaxed));
+    memcpy((char *)out + offsetof(struct partdir_route, stale), &both, sizeof both);
+}
+
 static inline void route_fill(const struct partdir_table *handle, const struct map *map,
                               const struct table *table, struct placement placement,
                               struct partdir_route *out)
@@ -57,19 +68,62 @@ static inline void route_fill(const struct partdir_table *handle, const struct m
     out->epoch = partition ? partition->epoch : 0;
     out->version = map ? map->mark.version : 0;
     out->partition = placement.partition;
-    out->stale = atomic_load_explicit(&handle->router->stale, memory_order_relaxed);
+    stale_write(handle->router, out);
     out->status = placement.status;
     out->pinned = placement.pinned;
+}
+
+static inline void routes_fill(const struct partdir_table *handle, const struct map *map,
+                               const struct table *table, const struct partdir_key *keys, size_t count,
+                               struct partdir_route *out)
+{
+    for (size_t done = 0; done < count; done += PLACE_BATCH) {
+        struct placement placements[PLACE_BATCH];
+        size_t group = count - done < PLACE_BATCH ? count - done : PLACE_BATCH;
+        table_place_batch(table, keys + done, group, placements);
+        for (size_t i = 0; i < group; i++)
+            route_fill(handle, map, table, placements[i], &out[done + i]);
+    }
+}
+
+/* For a table that is not in map->unmarked: it has marks, or is gone. */
+__attribute__((noinline)) static enum partdir_status routes_with_marks(const struct partdir_table *handle,
+                                                                       const struct partdir_key *keys,
+                                                                       size_t count,
+                                                                       struct partdir_route *out)
+{
+    const struct map *map;
+    const struct table *table;
+    enum partdir_status status = enter(handle, &map, &table);
+    if (table)
+        routes_fill(handle, map, table, keys, count, out);
+    for (size_t i = 0; i < count; i++) {
+        if (table)
+            out[i].mark = key_mark_of(table, slice_of(keys[i].data, keys[i].len));
+        else
+            route_fill(handle, map, NULL, (struct placement){PARTDIR_NO_PARTITION, status}, &out[i]);
+    }
+    cell_leave();
+    return status;
+}
+
+__attribute__((noinline)) static enum partdir_status
+route_with_mark(const struct partdir_table *table, const void *key, size_t key_len, struct partdir_route *out)
+{
+    routes_with_marks(table, &(struct partdir_key){key, key_len}, 1, out);
+    return out->status;
 }
 
 __attribute__((flatten, noinline)) static enum partdir_status
 route_any(const struct partdir_table *table, const void *key, size_t key_len, struct partdir_route *out)
 {
-    const struct map *map;
-    const struct table *current;
-    struct placement placement = {PARTDIR_NO_PARTITION, enter(table, &map, &current)};
-    if (current)
-        placement = table_place(current, slice_of(key, key_len));
+    const struct map *map = cell_enter(&table->router->cell);
+    const struct table *current = map ? paged_get(map->unmarked, table->id) : NULL;
+    if (__builtin_expect(!current, 0)) {
+        cell_leave();
+        return route_with_mark(table, key, key_len, out);
+    }
+    struct placement placement = table_place(current, slice_of(key, key_len));
     route_fill(table, map, current, placement, out);
     cell_leave();
     return placement.status;
@@ -81,7 +135,7 @@ static inline void express_write(const struct partdir_router *router, const stru
     out->version = map->mark.version;
     out->status = PARTDIR_OK;
     out->pinned = false;
-    out->stale = atomic_load_explicit(&router->stale, memory_order_relaxed);
+    stale_write(router, out);
     uint32_t id = spans_hash_partition(express->spans, XXH3_64bits(key.data, key.len));
     out->owner = express->routes[id].owner;
     out->epoch = express->routes[id].epoch;
@@ -122,23 +176,20 @@ __attribute__((flatten)) enum partdir_status partdir_route_batch(const struct pa
                                                                  const struct partdir_key *keys, size_t count,
                                                                  struct partdir_route *out)
 {
-    const struct map *map;
-    const struct table *current;
-    const struct placement failure = {PARTDIR_NO_PARTITION, enter(table, &map, &current)};
-    const struct express *express = current ? paged_get(map->express, table->id) : NULL;
+    const struct map *map = cell_enter(&table->router->cell);
+    const struct table *current = map ? paged_get(map->unmarked, table->id) : NULL;
+    if (__builtin_expect(!current, 0)) {
+        cell_leave();
+        return routes_with_marks(table, keys, count, out);
+    }
+    const struct express *express = paged_get(map->express, table->id);
     size_t done = 0;
     for (; express && done < count && keys[done].len - 1 < PARTDIR_KEY_MAX; done++)
         express_write(table->router, map, express, slice_of(keys[done].data, keys[done].len), &out[done]);
-    for (; done < count; done += PLACE_BATCH) {
-        struct placement placements[PLACE_BATCH];
-        size_t group = count - done < PLACE_BATCH ? count - done : PLACE_BATCH;
-        if (current)
-            table_place_batch(current, keys + done, group, placements);
-        for (size_t i = 0; i < group; i++)
-            route_fill(table, map, current, current ? placements[i] : failure, &out[done + i]);
-    }
+    if (done < count)
+        routes_fill(table, map, current, keys + done, count - done, out + done);
     cell_leave();
-    return failure.status;
+    return PARTDIR_OK;
 }
 
 enum partdir_status partdir_followers(const struct partdir_table *table, uint32_t partition,

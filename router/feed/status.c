@@ -44,6 +44,10 @@ enum partdir_status status_of(const struct error *error, char *message)
         return PARTDIR_DISK_FULL;
     case ERR_TOO_FEW_COPIES:
         return PARTDIR_TOO_FEW_COPIES;
+    case ERR_KEY_READ_ONLY:
+        return PARTDIR_KEY_READ_ONLY;
+    case ERR_KEY_OFFLINE:
+        return PARTDIR_KEY_OFFLINE;
     case ERR_NO_MEMORY:
         return PARTDIR_NO_MEMORY;
     default:
@@ -69,6 +73,8 @@ const char *partdir_strerror(enum partdir_status status)
         [PARTDIR_OUTCOME_UNKNOWN] = "the write may or may not have been applied",
         [PARTDIR_DISK_FULL] = "the disk of a copy is full",
         [PARTDIR_TOO_FEW_COPIES] = "too few copies are in sync to take a write",
+        [PARTDIR_KEY_READ_ONLY] = "the key is marked read-only",
+        [PARTDIR_KEY_OFFLINE] = "the key is marked offline",
     };
     return (size_t)status < sizeof texts / sizeof texts[0] ? texts[status] : "unknown status";
 }

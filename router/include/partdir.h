@@ -37,6 +37,8 @@ enum partdir_status {
     PARTDIR_OUTCOME_UNKNOWN,  /* the write may have been applied; repeat it with the same request id */
     PARTDIR_DISK_FULL,        /* a copy has no room; nothing was written */
     PARTDIR_TOO_FEW_COPIES,   /* fewer copies are in sync than the table needs; nothing was written */
+    PARTDIR_KEY_READ_ONLY,    /* the key is marked read-only; nothing was written */
+    PARTDIR_KEY_OFFLINE,      /* the key is marked offline; nothing was read or written */
 };
 
 struct partdir_router;
@@ -66,6 +68,14 @@ struct partdir_owner {
     bool live;
 };
 
+/* Set by an operator for maintenance. The built-in store enforces it; with any other, the application does.
+ */
+enum partdir_mark {
+    PARTDIR_MARK_NONE = 0,
+    PARTDIR_MARK_READ_ONLY = 1,
+    PARTDIR_MARK_OFFLINE = 2,
+};
+
 struct partdir_route {
     const struct partdir_owner *owner;
     uint64_t epoch;   /* rises whenever the key's owner changes: use it as a fencing token */
@@ -73,7 +83,8 @@ struct partdir_route {
     uint32_t partition;
     uint8_t status; /* an enum partdir_status; unless it is PARTDIR_OK, owner is NULL */
     bool pinned;
-    bool stale; /* the router has lost its feed, so the answer may be out of date */
+    bool stale;   /* the router has lost its feed, so the answer may be out of date */
+    uint8_t mark; /* an enum partdir_mark; a marked key is routed like any other */
 };
 
 struct partdir_key {
@@ -102,7 +113,8 @@ enum partdir_event_kind {
     PARTDIR_EVENT_VERSION = 1 << 10, /* ends the events of one version */
     PARTDIR_EVENT_STALE = 1 << 11,
     PARTDIR_EVENT_FRESH = 1 << 12,
-    PARTDIR_EVENT_ALL = (1 << 13) - 1,
+    PARTDIR_EVENT_MARK = 1 << 13, /* key now has mark, which may be PARTDIR_MARK_NONE */
+    PARTDIR_EVENT_ALL = (1 << 14) - 1,
 };
 
 /* Fields that do not apply are zero, and partition is PARTDIR_NO_PARTITION.
@@ -116,6 +128,7 @@ struct partdir_event {
     const struct partdir_owner *owner;
     const void *key;
     size_t key_len;
+    enum partdir_mark mark;
 };
 
 typedef void partdir_callback(const struct partdir_event *event, void *context);

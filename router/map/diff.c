@@ -11,6 +11,7 @@ struct walk {
     void *context;
     const struct table *table;
     bool spans_changed;
+    enum partdir_mark mark;
 };
 
 static bool report(const struct walk *walk, enum partdir_event_kind kind, const struct partition *partition,
@@ -24,7 +25,8 @@ static bool report(const struct walk *walk, enum partdir_event_kind kind, const 
                   .table = walk->table ? walk->table->def.name : NULL,
                   .owner = agent ? &agent->owner : NULL,
                   .key = key.data,
-                  .key_len = key.len},
+                  .key_len = key.len,
+                  .mark = walk->mark},
         .table = walk->table,
         .partition = partition,
         .spans_changed = walk->spans_changed,
@@ -73,6 +75,15 @@ static bool diff_pin(void *context, const struct pin *before, const struct pin *
                   key_text(walk->table->def.key_type, pin->key, &room));
 }
 
+static bool diff_mark(void *context, const struct pin *before, const struct pin *after)
+{
+    struct walk walk = *(const struct walk *)context;
+    struct key_room room;
+    walk.mark = after ? after->partition : PARTDIR_MARK_NONE;
+    return report(&walk, PARTDIR_EVENT_MARK, NULL, NULL,
+                  key_text(walk.table->def.key_type, (after ? after : before)->key, &room));
+}
+
 static bool diff_table(struct walk walk, const struct table *old, const struct table *new)
 {
     static const struct table empty;
@@ -87,6 +98,8 @@ static bool diff_table(struct walk walk, const struct table *old, const struct t
                 return false;
     if (!new)
         return report(&walk, PARTDIR_EVENT_TABLE_DROPPED, NULL, NULL, no_key);
+    if (walk.kinds & PARTDIR_EVENT_MARK && !pins_diff(&a->marks, &b->marks, diff_mark, &walk))
+        return false;
     return !(walk.kinds & (PARTDIR_EVENT_PIN | PARTDIR_EVENT_UNPIN)) ||
            pins_diff(&a->pins, &b->pins, diff_pin, &(struct pin_walk){&walk, a});
 }

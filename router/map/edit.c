@@ -89,6 +89,7 @@ static void table_release(void *block)
     shared_unref(table->spans);
     shared_unref(table->partitions);
     shared_unref(table->pins.shards);
+    shared_unref(table->marks.shards);
     shared_unref(table->transfers);
 }
 
@@ -107,7 +108,7 @@ bool edit_add_table(struct edit *edit, uint32_t id, const struct definition *def
     table->id = id;
     table->def = *def;
     table->next_partition = next_partition;
-    table->pins.seed = map->mark.cluster;
+    table->pins.seed = table->marks.seed = map->mark.cluster;
     map->next_table = id + 1;
     return (paged_set(&map->tables, id, table) || error_no_memory(edit->error)) &&
            names_splice(edit, map_name_rank(map, name), &id);
@@ -149,6 +150,7 @@ static void table_hold(void *block)
     shared_ref(table->spans);
     shared_ref(table->partitions);
     shared_ref(table->pins.shards);
+    shared_ref(table->marks.shards);
     shared_ref(table->transfers);
 }
 

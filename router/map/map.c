@@ -8,6 +8,7 @@ static void map_release(void *block)
     struct map *map = block;
     shared_unref(map->tables);
     shared_unref(map->express);
+    shared_unref(map->unmarked);
     shared_unref(map->agents);
     shared_unref(map->names);
     shared_unref(map->lineage);

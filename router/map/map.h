@@ -34,8 +34,9 @@ struct table_names {
 struct map {
     struct shared shared;
     struct mark mark;
-    struct paged *tables;  /* by id */
-    struct paged *express; /* by table id, in a router only; see express.h */
+    struct paged *tables;   /* by id */
+    struct paged *express;  /* by table id, in a router only; see express.h */
+    struct paged *unmarked; /* likewise: the tables that have no marks */
     struct agent_slots *agents;
     struct table_names *names;
     struct lineage *lineage;

@@ -54,7 +54,8 @@ struct table {
     uint32_t next_partition;
     uint32_t assign_cursor;
     uint32_t next_transfer;
-    uint64_t term; /* no partition has a later one */
+    uint64_t term;     /* no partition has a later one */
+    struct pins marks; /* see marks.h */
 };
 
 struct placement {

@@ -2,6 +2,7 @@
  * was reached by changes, by a snapshot, or by events. */
 #include "router/feed/follower.h"
 #include "router/map/diff.h"
+#include "router/map/marks.h"
 #include "tests/support/desk.h"
 
 enum { SEEDS = 18, STEPS = 120, KEYS = 1500, AGENTS = 4 };
@@ -24,6 +25,7 @@ struct run {
     struct map *follower;
     char keys[KEYS][8];
     uint32_t pins_by_events[KEYS];
+    enum partdir_mark marks[KEYS], marks_by_events[KEYS];
     int touched; /* the one key that the last command may have moved; -1 for none, KEYS for any */
 };
 
@@ -49,6 +51,16 @@ static void import_some(struct run *run)
     desk_import(&run->desk, "t", file->str);
 }
 
+static void mark_set(struct run *run, uint32_t key, enum partdir_mark mark)
+{
+    g_autoptr(json_t) body = mark ? json_pack("{s:s}", "mark", key_mark_name(mark)) : NULL;
+    struct command command = {decide_mark, .name = slice_text("t"), .key = slice_text(run->keys[key]),
+                              .body = body};
+    assert_true(desk_commit(&run->desk, command, NULL));
+    run->marks[key] = mark;
+    run->touched = -1;
+}
+
 /* Many of these are refused, which must then change nothing. */
 static void command_random(struct run *run)
 {
@@ -59,7 +71,7 @@ static void command_random(struct run *run)
     g_autofree char *target =
         pick(run, 2) ? g_strdup_printf("{'agent':'%s'}", id) : g_strdup_printf("{'partition':%u}", partition);
     g_autoptr(GPtrArray) running = ledger_list(desk->ledger, LEDGER_RUNNING);
-    uint32_t kind = pick(run, 12);
+    uint32_t kind = pick(run, 15);
     run->touched = kind < 3 ? (int)key : kind < 6 ? -1 : KEYS;
     if (kind < 3)
         desk_key(desk, (command_decide *[]){decide_pin, decide_unpin, decide_assign}[kind], "t",
@@ -76,6 +88,8 @@ static void command_random(struct run *run)
         desk_commit(desk, (struct command){decide_failover, .prepared = (const char *[]){id, NULL}}, NULL);
     else if (kind == 8)
         import_some(run);
+    else if (kind >= 12)
+        mark_set(run, key, pick(run, PARTDIR_MARK_OFFLINE + 1));
     else if (running->len)
         desk_commit(desk, (struct command){decide_advance, .id = ((struct note *)running->pdata[0])->id},
                     NULL);
@@ -115,12 +129,14 @@ struct answer {
     const char *owner;
     uint64_t epoch;
     char etag[ETAG_MAX];
+    enum partdir_mark mark;
 };
 
 static struct answer answer_of(const struct map *map, const char *key)
 {
     const struct table *table = map_table(map, slice_text("t"));
-    struct answer answer = {table_place(table, slice_text(key)), ""};
+    struct answer answer = {table_place(table, slice_text(key)), "",
+                            .mark = key_mark_of(table, slice_text(key))};
     if (answer.placement.status != PARTDIR_OK) {
         assert_null(table->spans);
         return answer;
@@ -143,12 +159,18 @@ static bool on_frame(const struct frame *frame, void *context, struct error *err
     return true;
 }
 
-static bool on_pin(const struct difference *difference, void *context)
+static bool on_key(const struct difference *difference, void *context)
 {
     const struct partdir_event *event = &difference->event;
     uint64_t key;
     assert_true(number_parse(slice_of(event->key, event->key_len), KEYS - 1, &key));
-    uint32_t *pin = &((struct run *)context)->pins_by_events[key];
+    struct run *run = context;
+    if (event->kind == PARTDIR_EVENT_MARK) {
+        assert_int_not_equal(run->marks_by_events[key], event->mark);
+        run->marks_by_events[key] = event->mark;
+        return true;
+    }
+    uint32_t *pin = &run->pins_by_events[key];
     /* An event always tells of a real change. */
     assert_int_equal(*pin == event->partition, event->kind == PARTDIR_EVENT_UNPIN);
     *pin = event->kind == PARTDIR_EVENT_PIN ? event->partition : PARTDIR_NO_PARTITION;
@@ -170,7 +192,8 @@ static void assert_step(struct run *run, const struct map *before)
     assert_whole(loaded, table);
     assert_whole(run->follower, map_table(run->follower, slice_text("t")));
     assert_int_equal(table->assign_cursor, desk_table(&run->desk, "t")->assign_cursor);
-    map_diff(before, pick(run, 2) ? map : loaded, PARTDIR_EVENT_PIN | PARTDIR_EVENT_UNPIN, on_pin, run);
+    map_diff(before, pick(run, 2) ? map : loaded,
+             PARTDIR_EVENT_PIN | PARTDIR_EVENT_UNPIN | PARTDIR_EVENT_MARK, on_key, run);
 
     for (int i = 0; i < KEYS; i++) {
         struct answer was = answer_of(before, run->keys[i]), now = answer_of(run->follower, run->keys[i]);
@@ -178,6 +201,9 @@ static void assert_step(struct run *run, const struct map *before)
         struct placement batched;
         table_place_batch(table, &(struct partdir_key){run->keys[i], strlen(run->keys[i])}, 1, &batched);
         assert_int_equal(batched.partition, now.placement.partition);
+        assert_int_equal(now.mark, run->marks[i]);
+        assert_int_equal(stored.mark, run->marks[i]);
+        assert_int_equal(run->marks_by_events[i], run->marks[i]);
         assert_string_equal(stored.etag, now.etag);
         assert_string_equal(stored.owner, now.owner);
         assert_int_equal(stored.epoch, now.epoch);
@@ -205,7 +231,7 @@ static void random_commands(void **state)
             run->pins_by_events[i] = PARTDIR_NO_PARTITION;
         }
         run->follower = shared_ref(run->desk.map);
-        map_diff(NULL, run->desk.map, PARTDIR_EVENT_PIN, on_pin, run);
+        map_diff(NULL, run->desk.map, PARTDIR_EVENT_PIN, on_key, run);
         for (unsigned step = 0; step < STEPS; step++) {
             AUTO_MAP before = shared_ref(run->desk.map);
             command_random(run);

@@ -78,7 +78,10 @@ static void every_allocation_may_fail(void **state)
     desk_open(&desk, 1);
     assert_true(desk_create(&desk, "t", "{'partitions':3}"));
     pins_import(&desk, 400);
+    assert_true(desk_key(&desk, decide_mark, "t", "k1", "{'mark':'offline'}"));
     snapshot_encode(desk.map, &snapshot);
+    assert_true(desk_key(&desk, decide_mark, "t", "k2", "{'mark':'read_only'}"));
+    buf_add(&changes, desk.frame.data, desk.frame.len);
     pins_import(&desk, 1200);
     buf_add(&changes, desk.frame.data, desk.frame.len);
     assert_true(desk_partition(&desk, decide_merge, "t", 0, "{'with':2}"));

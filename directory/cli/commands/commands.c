@@ -120,6 +120,18 @@ const struct cli_command cli_commands[] = {
      command_move},
     {{"unpin", "TABLE KEY", "Let the table's scheme place a key again", 2, 2, KEY_CHANGE},
      command_unpin, .method = "DELETE", .path = "/v1/tables/*/keys/*"},
+    {{"mark", "TABLE KEY MARK", "Mark a key read_only or offline for maintenance", 3, 3, TAKES(ENCODED),
+      "The built-in store then refuses the key's writes, or its reads too. With any other store\n"
+      "the mark is advice, which applications read from the route.\n\n"
+      "  partdir mark tenants acme read_only"},
+     command_mark, .method = "PUT", .path = "/v1/tables/*/marks/*",
+     .sentence = "Key \"{key}\" of {table} is marked {mark} (version {version})."},
+    {{"unmark", "TABLE KEY", "Remove a key's mark", 2, 2, TAKES(ENCODED)},
+     cli_run_plain, .method = "DELETE", .path = "/v1/tables/*/marks/*",
+     .sentence = "Key \"{key}\" of {table} has no mark (version {version})."},
+    {{"marks", "TABLE", "List a table's marked keys", 1, 1, TAKES(MIN_VERSION)},
+     cli_run_plain, .method = "GET", .path = "/v1/tables/*/marks",
+     .list = "marks", .columns = "key mark", .sentence = "No marks."},
     {{"split", "TABLE PARTITION", "Give the upper part of a partition to a new one", 2, 2,
       OPERATION | TAKES(AT) | TAKES(ENCODED),
       "  partdir split words 2 --at p"},

@@ -23,6 +23,7 @@ bool command_replicas(struct cli *cli, struct error *error);
 bool command_promote(struct cli *cli, struct error *error);
 bool command_lookup(struct cli *cli, struct error *error);
 bool command_assign(struct cli *cli, struct error *error);
+bool command_mark(struct cli *cli, struct error *error);
 bool command_put(struct cli *cli, struct error *error);
 bool command_get(struct cli *cli, struct error *error);
 bool command_delete(struct cli *cli, struct error *error);

@@ -1,17 +1,6 @@
 /* partdir replicas and promote. */
 #include "directory/cli/commands/commands.h"
 
-/* Consumes the reference to body. The reply, or NULL. */
-static json_t *change_send(struct cli *cli, json_t *body, struct error *error)
-{
-    g_autoptr(Call) call = call_new(cli->command->method, cli->command->path, cli->args.words);
-    call_set_json(call, body);
-    if (cli_send(cli, call, error))
-        return json_incref(call->reply);
-    cli_reword(error);
-    return NULL;
-}
-
 bool command_replicas(struct cli *cli, struct error *error)
 {
     const char *least = arguments_option(&cli->args, OPT_MIN_IN_SYNC);
@@ -22,7 +11,7 @@ bool command_replicas(struct cli *cli, struct error *error)
         return false;
     json_t *body = json_pack("{s:I,s:o*}", "replicas", (json_int_t)replicas, "min_in_sync",
                              least ? json_integer(min_in_sync) : NULL);
-    g_autoptr(json_t) table = change_send(cli, body, error);
+    g_autoptr(json_t) table = cli_change(cli, body, error);
     if (!table)
         return false;
     cli_say(cli, cli->command->sentence, table);
@@ -37,7 +26,7 @@ bool command_promote(struct cli *cli, struct error *error)
 {
     json_t *body = json_pack("{s:o,s:b}", "agent", json_key(cli->args.words[2]), "lose_writes",
                              cli->args.given[OPT_LOSE_WRITES] != NULL);
-    g_autoptr(json_t) reply = change_send(cli, body, error);
+    g_autoptr(json_t) reply = cli_change(cli, body, error);
     if (reply)
         cli_say(cli, cli->command->sentence, reply);
     return reply;

@@ -60,6 +60,9 @@ static bool batch_route(json_t *keys, void *context, struct error *error)
             char id[24];
             snprintf(id, sizeof id, "%lld", json_integer_value(partition));
             found = json_object_get(json_object_get(call->reply, "routes"), id);
+            snprintf(id, sizeof id, "%zu", i);
+            json_t *mark = json_object_get(json_object_get(call->reply, "marks"), id);
+            json_object_set(found, "mark", mark ? mark : json_null());
             json_object_set(found, "version", json_object_get(call->reply, "version"));
             json_object_set(found, "stale", json_object_get(call->reply, "stale"));
         }
@@ -76,7 +79,7 @@ static bool input_route(struct routes *routes, struct error *error)
 static bool routes_show(struct cli *cli, bool (*route)(struct routes *, struct error *), struct error *error)
 {
     g_autoptr(Grid) grid = grid_new("key partition agent=owner.id address=owner.address "
-                                    "endpoint=owner.endpoint? live=owner.live epoch pinned? etag?");
+                                    "endpoint=owner.endpoint? live=owner.live epoch pinned? mark? etag?");
     struct routes routes = {cli, grid};
     bool ok = route(&routes, error);
     print_grid(grid);

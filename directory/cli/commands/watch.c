@@ -19,6 +19,7 @@ static const struct {
     {"partition_removed", "{table}: partition {id} removed"},
     {"pin", "{table}: \"{key}\" pinned to partition {partition}"},
     {"unpin", "{table}: \"{key}\" unpinned from partition {partition}"},
+    {"mark", "{table}: \"{key}\" has mark {mark}"},
 };
 
 struct watcher {

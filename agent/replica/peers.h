@@ -52,6 +52,7 @@ struct pulse {
     bool outdated;
 
     int64_t started_ms;
+    int64_t back_ms; /* since when it has been there to answer beats */
     int64_t now_ms;
     int64_t round_ms;
 };

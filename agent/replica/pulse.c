@@ -5,6 +5,8 @@
 
 #define BEAT_MS 100
 #define SILENCE_MS 600
+/* A beat that was lost while this agent was away has timed out by then, and the next has been answered. */
+#define RETURN_MS (SILENCE_MS + 2 * BEAT_MS)
 #define REFUSALS_MAX 2
 /* After a gap this long it was this agent that stood still, so the gap is not held against its peers. */
 #define STANDSTILL_MS 250
@@ -39,8 +41,8 @@ struct pulse *pulse_new(struct replica_host *host, int64_t now_ms)
     *pulse = (struct pulse){.host = host,
                             .peers = g_ptr_array_new_with_free_func(peer_free),
                             .by_slot = g_ptr_array_new(),
-
                             .started_ms = now_ms,
+                            .back_ms = now_ms,
                             .now_ms = now_ms};
     g_mutex_init(&pulse->lock);
     return pulse;
@@ -60,6 +62,7 @@ void pulse_advance(struct pulse *pulse, int64_t now_ms)
     int64_t gap_ms = now_ms - pulse->now_ms;
     if (gap_ms > STANDSTILL_MS) {
         pulse->round_ms += gap_ms;
+        pulse->back_ms = now_ms;
         for (size_t i = 0; i < pulse->peers->len; i++)
             ((struct peer *)pulse->peers->pdata[i])->heard_ms += gap_ms;
     }
@@ -147,6 +150,8 @@ static void lag_consider(struct pulse *pulse, struct peer *peer)
 
 static void peers_tend(struct pulse *pulse)
 {
+    if (is_mute(pulse))
+        pulse->back_ms = pulse->now_ms;
     for (size_t i = 0; i < pulse->peers->len; i++) {
         struct peer *peer = pulse->peers->pdata[i];
         if (is_mute(pulse))
@@ -197,9 +202,20 @@ static struct peer *stamp_admit(struct pulse *pulse, const struct stamp *stamp, 
     return peer;
 }
 
-/* A complaint from before the latest term may be about an agent that has come back since. */
+static bool is_disowned_by(const struct pulse *pulse, const struct peer *peer)
+{
+    for (size_t i = 0; i < peer->view->len; i++)
+        if (g_array_index(peer->view, struct silence, i).slot == pulse->self.slot)
+            return true;
+    return false;
+}
+
+/* A complaint from before the latest term may be about an agent that has come back since. One about this
+ * agent's own absence says nothing against the peer that makes it. */
 static bool view_is_trusted(const struct pulse *pulse, const struct peer *peer)
 {
+    if (pulse->now_ms - pulse->back_ms < RETURN_MS && is_disowned_by(pulse, peer))
+        return false;
     return !peer->view->len || peer->view_version >= pulse->self.term;
 }
 
@@ -321,9 +337,7 @@ struct sighting pulse_sighting(struct pulse *pulse, uint16_t slot)
 {
     LOCKED(pulse);
     const struct peer *peer = pulse_peer(pulse, slot);
-    bool disowned = false;
-    for (size_t i = 0; i < peer->view->len; i++)
-        disowned |= g_array_index(peer->view, struct silence, i).slot == pulse->self.slot;
+    bool disowned = is_disowned_by(pulse, peer);
     return (struct sighting){peer->stamp, peer->ever_heard && !peer->silent && !disowned,
                              peer->silent || (disowned && view_is_trusted(pulse, peer)),
                              peer->lease_ms > pulse->now_ms};

@@ -42,6 +42,7 @@ void duty_unref(struct duty *duty)
     g_ptr_array_unref(duty->outflows);
     g_array_unref(duty->inflows);
     g_clear_pointer(&duty->followers, g_array_unref);
+    g_clear_pointer(&duty->sources, g_array_unref);
     extent_clear(&duty->extent);
     letter_clear(&duty->report);
     shared_unref(duty->map);
@@ -77,6 +78,7 @@ struct plan {
     struct part part;
     struct extent extent;
     GArray *followers;
+    GArray *sources;
     GArray *targets;
     struct extent *extents; /* by target */
 };
@@ -99,6 +101,8 @@ static void plan_leg(struct leg leg, void *context)
     part->involved |=
         !leg.to || partition_standing(leg.from, plan->slot) != COPY_NONE || leg_feeds(leg, plan->slot);
     part->unmaps |= !leg.to;
+    if (leg.to && leg_feeds(leg, plan->slot))
+        slot_add(plan->sources, leg.from->leader);
     if (!leads)
         return;
     part->term = MAX(part->term, leg.from->term);
@@ -130,6 +134,10 @@ static void plan_done(struct task *task)
     duty->part = plan->part;
     duty->extent = plan->extent;
     duty->followers = plan->followers;
+    duty->sources = plan->sources;
+    /* Their answers to its beats show a switch that no directory has told it of. */
+    for (size_t i = 0; !duty->ended && i < plan->sources->len; i++)
+        link_of(duty->replica, g_array_index(plan->sources, uint16_t, i))->transfers++;
     for (size_t i = 0; i < plan->targets->len; i++) {
         if (duty->ended)
             extent_clear(&plan->extents[i]);
@@ -163,6 +171,7 @@ static void duty_begin(struct replica *replica, const struct table *table, const
                           duty_ref(duty),
                           replica->slot,
                           .followers = g_array_new(FALSE, FALSE, sizeof(uint16_t)),
+                          .sources = g_array_new(FALSE, FALSE, sizeof(uint16_t)),
                           .targets = g_array_new(FALSE, FALSE, sizeof(uint16_t))};
     replica->host->work(replica->host, &plan->task);
 }
@@ -172,7 +181,9 @@ static void duty_end(struct duty *duty, const struct table *table)
     const struct transfer *transfer = duty->transfer;
     duty->ended = true;
     for (size_t i = 0; i < duty->outflows->len; i++)
-        ((struct outflow *)duty->outflows->pdata[i])->link->outflows--;
+        ((struct outflow *)duty->outflows->pdata[i])->link->transfers--;
+    for (size_t i = 0; duty->sources && i < duty->sources->len; i++)
+        link_of(duty->replica, g_array_index(duty->sources, uint16_t, i))->transfers--;
     /* The table's audit would find what has left, but with pins it has far more to look through. */
     bool kept =
         table &&

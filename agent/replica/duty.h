@@ -60,6 +60,7 @@ struct duty {
     struct part part;
     struct extent extent; /* of all the keys, if it is involved */
     GArray *followers;    /* the slots that follow the keys it leads */
+    GArray *sources;      /* those that copy keys to it */
 
     enum duty_stage stage;
     bool broken;  /* it sends nothing more */

@@ -172,7 +172,7 @@ void link_look(struct link *link)
 {
     struct replica *replica = link->replica;
     struct bond bond = link->bond;
-    bond.watched = link->kin.related || link->outflows;
+    bond.watched = link->kin.related || link->transfers;
     bond.bound = link->kin.bound;
     /* With nothing to send, nothing could show that it has recovered. */
     if (!link->pieces.length && !wants_level(link))

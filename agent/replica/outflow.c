@@ -18,7 +18,7 @@ void outflow_add(struct duty *duty, uint16_t target, struct extent extent)
     struct outflow *outflow = g_new(struct outflow, 1);
     *outflow = (struct outflow){duty, link_of(duty->replica, target), OUT_WAITING, extent};
     outflow->answered_ms = duty->replica->now_ms;
-    outflow->link->outflows++;
+    outflow->link->transfers++;
     g_ptr_array_add(duty->outflows, outflow);
 }
 
@@ -118,7 +118,7 @@ static void outflow_hear(struct outflow *outflow, struct slice list)
 
 void outflows_hear(struct link *link, uint64_t id, struct slice progress)
 {
-    for (size_t i = 0; link->outflows && i < link->replica->duties->len; i++) {
+    for (size_t i = 0; link->transfers && i < link->replica->duties->len; i++) {
         struct outflow *outflow = outflow_find(link->replica->duties->pdata[i], link->slot);
         if (outflow && outflow->stage != OUT_WAITING && !outflow->theirs.known && outflow->asked <= id)
             outflow_hear(outflow, progress);

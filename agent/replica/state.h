@@ -221,7 +221,7 @@ struct link {
     struct kinship kin;
     struct bond bond;
     struct sighting seen; /* as of this round */
-    unsigned outflows;
+    unsigned transfers;   /* in which one of the two copies to the other */
     bool has_arrears;
     struct catchup catchup;
 

@@ -200,6 +200,44 @@ static void no_switch_is_promised_to_an_agent_that_is_stopping(void **state)
     stop_and_lead_nothing(target);
 }
 
+/* With one copy the two have nothing in common but the move. */
+static void a_target_learns_of_the_switch_from_its_source(void **state)
+{
+    (void)state;
+    stage_open(&world, 2, "{'scheme':'hash','partitions':1,'replicas':1}");
+    for (unsigned i = 0; i < 10; i++) {
+        write_rows(&world, (struct rows){"t", "k", 8});
+        struct node *target = &world.nodes[!copy_of(&world, "k", 0)->index];
+        assert_true(desk_partition(&world.desk, decide_move, "t", 0, "{'agent':'%s'}", target->id));
+        world_committed(&world);
+        RUN_UNTIL(&world, target->version == world.desk.map->mark.version, 1000);
+        world.cut_ms[target->index][DIRECTORY] = NEVER;
+        RUN_UNTIL(&world, copy_of(&world, "k", 0) == target, 2000);
+        RUN_UNTIL(&world, target->version == world.desk.map->mark.version, 1000);
+        world.cut_ms[target->index][DIRECTORY] = 0;
+        world_run(&world, 1000);
+    }
+}
+
+/* The leader is back before its followers have had an answer from it, and reaches the directory first. */
+static void complaints_about_an_absence_evict_nobody_after_it(void **state)
+{
+    (void)state;
+    stage_open(&world, 3, ONE_PARTITION);
+    struct node *leader = copy_of(&world, "k", 0);
+    for (unsigned i = 1; i < 3; i++) {
+        unsigned follower = copy_of(&world, "k", i)->index;
+        world.cut_ms[follower][DIRECTORY] = NEVER;
+        world.cut_ms[follower][leader->index] = world.now_ms + 1000;
+    }
+    node_crash(leader, false);
+    world_run(&world, 900);
+    node_start(leader);
+    for (int64_t end_ms = world.now_ms + 2000; world.now_ms < end_ms; world_step(&world))
+        assert_int_equal(in_sync("k"), 3);
+    write_rows(&world, (struct rows){"t", "k", 8});
+}
+
 static void write_fails(struct storage *disk)
 {
     (void)disk;
@@ -388,6 +426,8 @@ int scenes_play(void)
         SCENE(a_key_assigned_as_a_copy_begins_is_in_the_first_attempt),
         SCENE(an_agent_that_stops_waits_for_a_switch_that_was_promised),
         SCENE(no_switch_is_promised_to_an_agent_that_is_stopping),
+        SCENE(a_target_learns_of_the_switch_from_its_source),
+        SCENE(complaints_about_an_absence_evict_nobody_after_it),
         SCENE(a_clearing_from_before_a_failed_write_deletes_nothing_after),
         SCENE(deletes_that_are_too_large_to_undo_leave_one_copy_behind),
         SCENE(a_row_is_in_arrears_once_however_often_it_is_written),

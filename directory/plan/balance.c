@@ -196,6 +196,7 @@ static void store_plan(const struct brief *brief, enum store store, struct plan 
         return;
     g_autoptr(Board) board = board_new(brief, store);
     board->vacating = brief->scope == SCOPE_VACATE;
+    board->stirred[LEADS] = brief->eager;
     pieces_lay(board, brief, plan);
 
     skew_raise(board, &plan->before);

@@ -27,6 +27,7 @@ struct brief {
     enum scope scope;
     const bool *leaving;
     const struct repute *reputes;
+    bool eager; /* it follows a plan that was for traffic, and so goes on to the lower bar */
 };
 
 /* The most pressing comes first. */

@@ -7,7 +7,7 @@
 #define TRAFFIC_MIN 100
 /* Of an agent's share: a partition with more is split if its agent is overloaded, and one with less never. */
 #define COARSE 0.5
-#define FINE (1.0 / 16)
+#define FINE (1.0 / 32)
 /* Of its partition's traffic. */
 #define HOT_KEY 0.5
 #define SOLOS_MAX 100
@@ -123,9 +123,9 @@ static int hotter_first(const void *left, const void *right)
     return (a->heft[LEADS] < b->heft[LEADS]) - (a->heft[LEADS] > b->heft[LEADS]);
 }
 
-static double limit_of(const struct board *board, const struct post *post)
+static double limit_of(const struct board *board, const struct post *post, enum bar bar)
 {
-    return heft_limit(LEADS, board->mean[LEADS] * post->weight, BAR_ACT);
+    return heft_limit(LEADS, board->mean[LEADS] * post->weight, bar);
 }
 
 void board_cut(struct board *board, enum scope scope, struct plan *plan)
@@ -134,7 +134,8 @@ void board_cut(struct board *board, enum scope scope, struct plan *plan)
     g_autoptr(GPtrArray) hot = g_ptr_array_new();
     for (struct piece *piece = board->pieces; piece < board->pieces + board->piece_count; piece++) {
         const struct post *post = &board->posts[piece->now.leader];
-        if (board->measured[LEADS] && post->open && post->heft[LEADS] > limit_of(board, post) &&
+        if (board->measured[LEADS] && post->open &&
+            post->heft[LEADS] > limit_of(board, post, board->stirred[LEADS] ? BAR_JOIN : BAR_ACT) &&
             piece->heft[LEADS] >= MAX(TRAFFIC_MIN, FINE * board->mean[LEADS] * post->weight))
             g_ptr_array_add(hot, piece);
     }
@@ -143,10 +144,17 @@ void board_cut(struct board *board, enum scope scope, struct plan *plan)
     for (size_t i = 0; i < hot->len; i++) {
         struct piece *piece = hot->pdata[i];
         const struct post *post = &board->posts[piece->now.leader];
-        bool alone = piece->heft[LEADS] > limit_of(board, post);
         /* Beside one that is too much by itself, the rest need only move, which they have if they could. */
-        if (!settled[post->slot] || piece->heft[LEADS] > COARSE * board->mean[LEADS] * post->weight)
+        bool alone = piece->heft[LEADS] > limit_of(board, post, BAR_ACT);
+        if (piece->heft[LEADS] > COARSE * board->mean[LEADS] * post->weight)
             settled[post->slot] |= heat_cut(&job, piece, alone) || alone;
+    }
+    /* An agent that is a little over needs a small part to give away. */
+    for (size_t i = hot->len; i--;) {
+        struct piece *piece = hot->pdata[i];
+        const struct post *post = &board->posts[piece->now.leader];
+        if (!settled[post->slot])
+            settled[post->slot] = heat_cut(&job, piece, false);
     }
     for (struct piece *piece = board->pieces; piece < board->pieces + board->piece_count; piece++)
         size_cut(&job, piece);

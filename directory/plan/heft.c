@@ -7,7 +7,7 @@
 /* Below this part of its share, an agent is given more even for the sake of counts. */
 #define WANTING 0.85
 /* Rates may come from as few seconds as this. */
-#define SAMPLE_SECONDS 4
+#define SAMPLE_SECONDS 3
 #define DEVIATIONS 3
 
 static const struct {

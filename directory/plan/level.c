@@ -1,15 +1,16 @@
 /* Evening out the counts of copies and of leads. The lightest agent takes from the heaviest, so nothing
  * passes through a third.
  *
- * Each move lowers the sum of the squares of the agents' counts, overall and, at half the weight, in each
+ * Each move lowers the sum of the squares of the agents' counts, overall and, at a lower weight, in each
  * table. So it ends. With equal weights it ends with the overall counts within one of each other, and it does
- * not move a copy only to bring a table from within two to within one. */
+ * not move a copy only because a table is up to three apart. */
 #include <math.h>
 
 #include "directory/plan/rank.h"
 
-#define TABLE_PART 0.5
+#define TABLE_PART 0.375
 #define GAIN_MIN 0.75
+#define EPSILON 1e-9
 /* Once a move is found, the search for a better one covers this many. */
 #define PIECES_SEEN 16
 #define DECKS_SEEN 16
@@ -112,7 +113,9 @@ static bool lead_consider(const struct level *level, struct search *search, stru
 {
     const struct post *giver = &level->board->posts[piece->now.leader], *taker = search->taker;
     double gain = gain_of(LEADS, piece->deck, giver, taker);
-    if (!gain || !lead_may_pass(level->board, piece, taker))
+    /* A table's leads are not evened out at the cost of the overall count, which a chain would only undo. */
+    if (!gain || key_of(LEADS, NULL, giver, -0.5) < key_of(LEADS, NULL, taker, 0.5) ||
+        !lead_may_pass(level->board, piece, taker))
         return false;
     /* The heaviest gives, even where another could for nothing, or that one would have to take again. */
     offer_keep(search,
@@ -121,11 +124,21 @@ static bool lead_consider(const struct level *level, struct search *search, stru
     return true;
 }
 
-/* A copy that takes a lead to where one is needed saves a hand-over; any other lead costs one. */
-static double lead_bonus(const struct board *board, const struct post *giver, const struct post *taker)
+static bool lead_is_spare(uint32_t given, uint32_t taken, double each, const struct post *giver,
+                          const struct post *taker)
 {
-    return giver->count[LEADS] > floor(board->leads_each * giver->weight) &&
-                   taker->count[LEADS] < floor(board->leads_each * taker->weight)
+    return given > floor(each * giver->weight + EPSILON) && taken < floor(each * taker->weight + EPSILON);
+}
+
+/* A copy that takes a lead to where one is needed saves a hand-over; any other lead costs one. */
+static double lead_bonus(const struct board *board, const struct deck *deck, const struct post *giver,
+                         const struct post *taker)
+{
+    const struct shelf *shelves = deck->shelves;
+    return deck->table &&
+                   lead_is_spare(giver->count[LEADS], taker->count[LEADS], board->leads_each, giver, taker) &&
+                   lead_is_spare(shelves[giver->slot].count[LEADS], shelves[taker->slot].count[LEADS],
+                                 deck->table->partition_count / board->weight, giver, taker)
                ? 1
                : -1;
 }
@@ -149,7 +162,7 @@ static bool copy_consider(const struct level *level, struct search *search, stru
     if (held || !is_borne(board, piece, COPIES, giver->slot, taker) ||
         (leads && !is_borne(board, piece, LEADS, giver->slot, taker)))
         return false;
-    double bonus = leads && piece->now.follower_count ? lead_bonus(board, giver, taker) : 0;
+    double bonus = leads && piece->now.follower_count ? lead_bonus(board, piece->deck, giver, taker) : 0;
     offer_keep(search, (struct offer){piece, giver->slot, cost_of(piece, COPIES, giver->slot, taker->slot),
                                       gain_of(COPIES, piece->deck, giver, taker) + bonus / AGENTS_MAX,
                                       misfit_of(piece, COPIES, giver, taker)});
@@ -212,7 +225,7 @@ static bool *flags_of(const struct level *level, bool **rows, uint16_t slot)
 static bool is_far_above(const struct level *level, const struct ranked *giver, const struct post *taker)
 {
     double gap = giver->key - key_of(level->aspect, level->deck, taker, 0.5);
-    return gap * level->heaviest > (level->deck ? GAIN_MIN : 1e-9);
+    return gap * level->heaviest > (level->deck ? GAIN_MIN : EPSILON);
 }
 
 static void givers_search(const struct level *level, struct search *search)
@@ -272,6 +285,7 @@ static bool chain_extend(const struct level *level, GArray *links, size_t index,
     const struct board *board = level->board;
     const struct link next = g_array_index(links, struct link, index);
     const struct post *post = &board->posts[next.slot];
+    struct link last = {0};
     for (size_t i = 0; post_takes(post) && i < post->decks->len; i++) {
         const GPtrArray *pieces = ((struct deck *)post->decks->pdata[i])->shelves[post->slot].pieces;
         for (size_t j = 0; j < pieces->len; j++) {
@@ -283,17 +297,17 @@ static bool chain_extend(const struct level *level, GArray *links, size_t index,
             const struct post *giver = &board->posts[link.slot];
             double gap = key_of(LEADS, NULL, giver, -0.5) - key_of(LEADS, NULL, taker, 0.5);
             link.gain = link_gain(board, &link, &next);
-            if (gap * MAX(giver->weight, taker->weight) > GAIN_MIN && gap + link.gain > 1e-9) {
-                g_array_append_val(links, link);
-                return true;
-            }
-            if (!*place)
+            if (gap * MAX(giver->weight, taker->weight) > GAIN_MIN)
+                last = !last.piece || link.gain > last.gain ? link : last;
+            else if (!*place)
                 *place = g_array_append_val(links, link)->len;
             else if (link.gain > g_array_index(links, struct link, *place - 1).gain)
                 g_array_index(links, struct link, *place - 1) = link;
         }
     }
-    return false;
+    if (last.piece)
+        g_array_append_val(links, last);
+    return last.piece;
 }
 
 /* For an agent that shares no partition with one that leads too many. */
@@ -376,7 +390,7 @@ void board_level(struct board *board, enum aspect aspect)
         level.heaviest = MAX(level.heaviest, post->weight);
         board->leads_each += post->count[LEADS] / board->weight;
     }
-    board->leads_each += 1e-9;
+
     level_run(level);
     for (uint32_t i = 0; aspect == COPIES && i < board->piece_count; i++) {
         struct deck *deck = board->pieces[i].deck;

@@ -14,6 +14,7 @@ struct relief {
     enum aspect heft;
     enum aspect means;
     struct rank rank;
+    bool sparing; /* partitions that have followers are not copied for the sake of traffic */
 };
 
 struct offer {
@@ -60,7 +61,8 @@ static struct offer offer_of(const struct relief *relief, const struct post *giv
 {
     const struct board *board = relief->board;
     struct offer best = {piece};
-    if (!piece->heft[relief->heft] || !piece_may_leave(board, piece, relief->heft, giver->slot) ||
+    if (!piece->heft[relief->heft] || (relief->sparing && piece->now.follower_count) ||
+        !piece_may_leave(board, piece, relief->heft, giver->slot) ||
         !piece_may_leave(board, piece, relief->means, giver->slot))
         return best;
     for (unsigned i = 0; relief->means == LEADS && i < piece->now.follower_count; i++)
@@ -122,16 +124,13 @@ static bool post_shed(struct relief *relief, struct post *giver, double base)
         rank_update(&relief->rank, giver->slot, weighed(relief, giver, 0));
         rank_update(&relief->rank, offer.to, weighed(relief, &board->posts[offer.to], 0));
         board->stirred[relief->heft] = giver->relieved[relief->heft] = true;
-        giver->copied_from |= relief->means != relief->heft;
+        giver->copied_from |= relief->means != relief->heft && !relief->sparing;
     }
     return offers->len;
 }
 
-/* Copying for the sake of traffic needs the full cause, whatever else is being done. */
 static enum bar bar_of(const struct relief *relief, const struct post *post)
 {
-    if (relief->means != relief->heft)
-        return post->copied_from ? BAR_CALM : BAR_ACT;
     return post->relieved[relief->heft]           ? BAR_CALM
            : relief->board->stirred[relief->heft] ? BAR_JOIN
                                                   : BAR_ACT;
@@ -169,6 +168,9 @@ void board_relieve(struct board *board, enum aspect heft, enum aspect means)
     }
     for (const struct ranked *giver = NULL; (giver = rank_below(&givers, giver));) {
         struct post *post = giver->post;
+        /* Where a split and a hand-over may do, a copy needs the full cause. */
+        relief.sparing = means != heft && !post->copied_from &&
+                         post->heft[heft] <= heft_limit(heft, bases[post->slot], BAR_ACT);
         while (post->heft[heft] > heft_limit(heft, bases[post->slot], bar_of(&relief, post)) &&
                post_shed(&relief, post, bases[post->slot]))
             ;

@@ -12,6 +12,7 @@ struct forecast {
     enum scope scope;
     const bool *leaving; /* by slot */
     int64_t since_ms;    /* of the load figures */
+    bool eager;
 
     struct plan *plan;
     bool hampered; /* it left out an agent that copies have just failed on */

@@ -3,7 +3,7 @@
 #include "directory/plan/plan.h"
 
 /* A split must be measured before its parts are moved, so one bout takes several plans. */
-#define ROUNDS_MAX 10
+#define ROUNDS_MAX 16
 /* Load that keeps shifting is not chased: after this many bouts, each doubles the wait for the next. */
 #define STREAK_FREE 2
 #define DOUBLINGS_MAX 5
@@ -29,6 +29,7 @@ void pace_reset(struct pace *pace)
 {
     g_hash_table_remove_all(pace->troubled);
     pace->rounds = 0;
+    pace->eager = false;
 }
 
 /* A partition that has grown will not shrink back, so its split is not put off. */
@@ -44,7 +45,7 @@ bool pace_approves(struct pace *pace, const struct plan *plan, int64_t now_ms)
     unsigned doublings = MIN(MAX(pace->streak + 1, STREAK_FREE) - STREAK_FREE, DOUBLINGS_MAX);
     g_autoptr(GHashTable) before = pace->troubled;
     pace->troubled = times_new();
-    bool due = false, for_load = false;
+    bool due = false, for_load = false, for_traffic = false;
     for (size_t i = 0; i < plan->moves->len; i++) {
         const struct move *move = plan_move(plan, i);
         /* Noise troubles one agent after another, and so never the same for long. */
@@ -55,6 +56,7 @@ bool pace_approves(struct pace *pace, const struct plan *plan, int64_t now_ms)
             g_hash_table_insert(pace->troubled, agent, g_memdup2(since, sizeof *since));
         due |= now_ms - *since >= pace->patience_ms << (is_for_load(move) ? doublings : 0);
         for_load |= is_for_load(move);
+        for_traffic |= move->reason == REASON_TRAFFIC;
     }
     if (!plan->moves->len || pace->rounds == ROUNDS_MAX) {
         pace_reset(pace);
@@ -65,6 +67,7 @@ bool pace_approves(struct pace *pace, const struct plan *plan, int64_t now_ms)
     pace->streak += for_load && !pace->rounds;
     pace->acted_ms = for_load ? now_ms : pace->acted_ms;
     pace->rounds++;
+    pace->eager |= for_traffic;
     return true;
 }
 

@@ -9,6 +9,7 @@ struct pace {
 
     GHashTable *troubled; /* slot to the time since when every plan has had a move for its sake */
     unsigned rounds;      /* plans acted on since the last empty one */
+    bool eager;           /* one of those was for traffic */
     unsigned streak;      /* recent bouts of work for the sake of load */
     int64_t acted_ms;     /* on load */
     double debt;          /* bytes copied, less those that time has paid for */

@@ -13,7 +13,7 @@
 #define LOOK_MS 1000
 #define LOOK_COST 50
 /* The parts of a split are measured for this long, or until slow reporters have been heard. */
-#define MEASURE_MS 4000
+#define MEASURE_MS 3500
 #define MEASURE_MAX_MS 45000
 
 struct steward {
@@ -191,6 +191,7 @@ static void plan_begin(struct steward *steward)
                               : has_goals(steward) ? SCOPE_VACATE
                                                    : SCOPE_AUTOMATIC;
     steward->forecast.leaving = goals->leaving;
+    steward->forecast.eager = steward->pace.eager;
     steward->busy = workers_submit(steward->workers, plan_work, steward);
 }
 

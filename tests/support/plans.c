@@ -1,6 +1,7 @@
 #include "tests/support/plans.h"
 
 #include "tests/support/check.h"
+#include "tests/support/crew.h"
 
 void plans_agent(struct desk *desk, const char *zone, double weight, const char *labels)
 {
@@ -54,6 +55,19 @@ static bool decide_plan(struct draft *draft, const struct command *command, stru
 void plans_apply(struct desk *desk, const struct plan *plan)
 {
     assert_true(desk_commit(desk, (struct command){decide_plan, .prepared = plan}, NULL));
+}
+
+void plans_steer(struct desk *desk, struct agenda *agenda)
+{
+    assert_true(desk_commit(desk, (struct command){decide_steer, .prepared = agenda}, NULL));
+    agenda->next += desk->outcome.moves_taken;
+}
+
+void plans_enact(struct desk *desk, const struct plan *plan)
+{
+    for (struct agenda agenda = {plan, .automatic = true, INT64_MAX}; agenda.next < plan->moves->len;
+         crew_finish(desk))
+        plans_steer(desk, &agenda);
 }
 
 unsigned plans_count(const struct plan *plan, enum move_kind kind)

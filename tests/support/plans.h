@@ -1,7 +1,7 @@
 /* Planning at a desk: agents, loads, and carrying plans out. */
 #pragma once
 
-#include "directory/plan/balance.h"
+#include "directory/ops/goals.h"
 #include "tests/support/desk.h"
 
 /* Registers the next builtin agent, n0, n1 and so on. `zone` and `labels` may be NULL. */
@@ -13,6 +13,10 @@ struct plan *plans_make(const struct desk *desk, const struct loads *loads, enum
 /* Puts the copies where the plan's moves leave them, in one commit, and fails on a move that could not be
  * made. */
 void plans_apply(struct desk *desk, const struct plan *plan);
+/* Starts what there is room for, and moves the agenda on. */
+void plans_steer(struct desk *desk, struct agenda *agenda);
+/* Carries out an automatic plan for a crew's table, as operations. */
+void plans_enact(struct desk *desk, const struct plan *plan);
 /* How many of its moves are of this kind, or have this reason. */
 unsigned plans_count(const struct plan *plan, enum move_kind kind);
 unsigned plans_count_for(const struct plan *plan, enum reason reason);

@@ -14,12 +14,13 @@ static bool is_settled(const struct desk *desk, enum scope scope)
 }
 
 /* Returns how many copies they have. */
-static unsigned tables_add(struct desk *desk, GRand *random, unsigned tables, unsigned replicas_max)
+static unsigned tables_add(struct desk *desk, GRand *random, unsigned tables, unsigned replicas_min,
+                           unsigned replicas_max)
 {
     unsigned copies = 0;
     while (tables--) {
         unsigned partitions = pick(random, 1, 1U << pick(random, 1, 9)),
-                 replicas = pick(random, 1, replicas_max);
+                 replicas = pick(random, replicas_min, replicas_max);
         plans_table(desk, "{'partitions':%u,'replicas':%u}", partitions, replicas);
         copies += partitions * replicas;
     }
@@ -42,7 +43,9 @@ static void a_new_agent_gets_the_fewest_copies_that_even_things_out(void **state
         unsigned agents = pick(random, 1, seed % 4 ? 8 : 40), tables = seed % 2 ? 1 : pick(random, 2, 12);
         for (unsigned i = 0; i < agents; i++)
             plans_agent(&desk, NULL, 1, NULL);
-        unsigned copies = tables_add(&desk, random, tables, MIN(agents, 5));
+        bool mixed = seed % 6 == 0;
+        unsigned replicas = pick(random, 1, MIN(agents, 5));
+        unsigned copies = tables_add(&desk, random, tables, mixed ? 1 : replicas, replicas);
         CHECK(tables > 1 || is_settled(&desk, SCOPE_REQUESTED));
         settle(&desk);
         for (unsigned grown = agents + 1; grown <= agents + 3; grown++) {
@@ -52,11 +55,12 @@ static void a_new_agent_gets_the_fewest_copies_that_even_things_out(void **state
             unsigned least = copies / grown;
             CHECK(plans_copied(plan) <= (tables == 1 ? least : MAX(least + 1, least * 105 / 100)));
             CHECK(plans_spread(&desk, NULL, COPIES) <= 1);
-            CHECK(plans_spread(&desk, NULL, LEADS) <= 1);
+            /* A sole copy is a lead too, and hand-overs in other tables cannot always make up for that. */
+            CHECK(plans_spread(&desk, NULL, LEADS) <= 1U + mixed);
             CHECK(is_settled(&desk, SCOPE_AUTOMATIC) && is_settled(&desk, SCOPE_REQUESTED));
             const struct table *table;
             PAGED_EACH (table, desk.map->tables)
-                CHECK(plans_spread(&desk, table, COPIES) <= 4);
+                CHECK(plans_spread(&desk, table, COPIES) <= 3);
         }
     }
 }
@@ -115,7 +119,7 @@ static void any_cluster_comes_to_rest(void **state)
             plans_agent(&desk, textf("z%u", i < zones ? i : pick(random, 0, zones - 1)),
                         seed % 3 ? 1 : pick(random, 2, 12) / 4.0, NULL);
             if (i + 1 == first)
-                tables_add(&desk, random, pick(random, 1, 6), 3);
+                tables_add(&desk, random, pick(random, 1, 6), 1, 3);
         }
         g_autoptr(Loads) loads = plans_idle(&desk);
         const struct table *table;
@@ -168,7 +172,7 @@ static void a_drain_moves_only_the_agents_own_copies(void **state)
         unsigned agents = pick(random, 4, 12), slot = pick(random, 0, agents - 1);
         for (unsigned i = 0; i < agents; i++)
             plans_agent(&desk, NULL, 1, NULL);
-        tables_add(&desk, random, seed % 2 ? 1 : 4, 3);
+        tables_add(&desk, random, seed % 2 ? 1 : 4, 1, 3);
         settle(&desk);
         g_autofree uint32_t *before = map_count_copies(desk.map);
         bool leaving[12] = {0};

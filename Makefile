@@ -8,7 +8,7 @@ OBJCOPY ?= objcopy
 JOBS    := $(shell nproc)
 
 ROUTER_PKGS := jansson libcurl libxxhash liburcu-bp libmd
-DAEMON_PKGS := glib-2.0 libmicrohttpd libzstd
+DAEMON_PKGS := glib-2.0 libmicrohttpd libzstd libpq
 
 # Expanded on use, so that a target can install the packages first.
 pkg_cflags  = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1)))

@@ -51,10 +51,20 @@ struct dataset {
 /* Installs the schema and the dataset's fence, or finds them in place and locks nothing. It retries under
  * a short lock timeout for a few seconds. source_open() and target_open() call it too. */
 bool database_install(struct database *database, const struct dataset *dataset, struct error *error);
-/* Removes a dataset's fence, and the schema with the last one. Refused while it has unfinished moves. */
+/* Removes a dataset's fence, and the schema once it holds nothing. Refused while it has unfinished moves. */
 bool database_uninstall(struct database *database, uint64_t cluster, uint32_t table, struct error *error);
 /* Appends the ids (uint32_t) of the cluster's tables that are installed. */
 bool database_installed(struct database *database, uint64_t cluster, GArray *tables, struct error *error);
+
+/* Durable texts by name, for the agent's own state: they follow the data through failovers and restores.
+ * A NULL text deletes. The first call installs the schema. */
+bool database_note(struct database *database, const char *name, const char *text, struct error *error);
+/* Sets each as a string member of the object `notes`. */
+bool database_notes(struct database *database, json_t *notes, struct error *error);
+
+/* Whether any of the tenants has a row here. */
+bool database_holds(struct database *database, const struct dataset *dataset, const struct tenants *tenants,
+                    bool *holds, struct error *error);
 
 /* Visits each tenant once, by stored key, with its rows and their approximate bytes. It reads every row.
  * Values that are not keys (NULL, empty, too long) are left out. */

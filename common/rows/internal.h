@@ -9,19 +9,20 @@
 #define HAS_ROWS_PATH "/v1/internal/tables/"
 
 /* Source to directory, as JSON: table, transfer, attempt, agent, state, problem, targets, rows, bytes,
- * bytes_total. */
+ * bytes_total. A mover adds the version of the map that its state rests on, and perhaps obstacles. */
 #define REPORT_PATH "/v1/internal/report"
 
 enum report_state {
     REPORT_COPYING,
     REPORT_READY,   /* the targets have all that was acknowledged, and will have until the attempt ends */
     REPORT_DRAINED, /* ready, and has paused its writes for the switch */
+    REPORT_BLOCKED, /* it could not pause in time, or has paused too long; all sources are to resume */
     REPORT_BROKEN,  /* another attempt may succeed */
     REPORT_FAILED,
     REPORT_STATE_COUNT,
 };
 
-static const char *const report_states[REPORT_STATE_COUNT] = {"copying", "ready", "drained", "broken",
+static const char *const report_states[REPORT_STATE_COUNT] = {"copying", "ready", "drained", "blocked", "broken",
                                                               "failed"};
 
 /* Agent to directory, as JSON. It concerns only partitions whose term is no later than `version`.

@@ -38,7 +38,7 @@ const struct endpoint api_endpoints[] = {
     {"PATCH", TABLE "/partitions/*", ROLE_ADMIN, partition_change, NULL, SMALL_BODY},
     {"POST", TABLE "/release", ROLE_ADMIN, table_release, NULL, SMALL_BODY},
     {"GET", TABLE, ROLE_READ, table_get, "min_version", 0, LANE_WORKER},
-    {"PATCH", TABLE, ROLE_ADMIN, table_change, NULL, SMALL_BODY},
+    {"PATCH", TABLE, ROLE_ADMIN, table_change, NULL, SMALL_BODY, LANE_WORKER},
     {"PUT", TABLE, ROLE_ADMIN, table_create, NULL, LARGE_BODY, LANE_WORKER},
     {"DELETE", TABLE, ROLE_ADMIN, table_drop, "confirm", 0, LANE_WORKER},
     {"GET", "/v1/tables", ROLE_READ, tables_get, "min_version", 0, LANE_WORKER},

@@ -2,6 +2,7 @@
 #include <netinet/in.h>
 
 #include "directory/api/handlers.h"
+#include "directory/api/vetting.h"
 #include "directory/ops/commands.h"
 #include "directory/ops/spec.h"
 #include "directory/warden/warden.h"
@@ -78,10 +79,31 @@ static bool operation_poll(void *context, bool expired)
     bool ok = running || !state || strcmp(state, "done") == 0 ||
               error_set(&error, ERR_CONFLICT, "operation %" PRIu64 " %s: %s", job->proposal.outcome.operation,
                         state, why ? why : "by request");
+    if (!ok && json_object_get(operation, "obstacles")) {
+        g_autofree char *lead = g_strdup_printf("operation %" PRIu64 " failed", job->proposal.outcome.operation);
+        obstacles_reply(job->request, lead, json_object_get(operation, "obstacles"));
+        job_free(job);
+        return true;
+    }
     if (running || !state)
         job->reply = reply_accepted;
     job_finish(job, map, ok ? NULL : &error);
     return true;
+}
+
+static void preview_vet(void *context)
+{
+    struct job *job = context;
+    AUTO_MAP map = request_map(job->request);
+    g_autoptr(json_t) obstacles = json_array();
+    steps_vet(api_of(job->request), map, map_table(map, job->request->args[0]), job->proposal.outcome.preview,
+              (struct slice){0}, obstacles);
+    if (!json_array_size(obstacles)) {
+        job_finish(job, map, NULL);
+        return;
+    }
+    obstacles_reply(job->request, MOVE_WOULD_FAIL, obstacles);
+    job_free(job);
 }
 
 static void job_done(struct proposal *proposal, const struct map *map, const struct error *error)
@@ -98,7 +120,10 @@ static void job_done(struct proposal *proposal, const struct map *map, const str
         job->reply = reply_preview;
     else if (proposal->outcome.operation && !job->wait)
         job->reply = reply_accepted;
-    job_finish(job, map, error);
+    if (!map || !proposal->outcome.preview || !vetting_applies(job->request))
+        job_finish(job, map, error);
+    else if (!workers_submit(api->workers, preview_vet, job))
+        job_finish(job, NULL, &(struct error){ERR_OVERLOADED, "too many requests are waiting"});
 }
 
 bool operating_read(const struct request *request, struct command *command, bool *wait, struct error *error)
@@ -316,6 +341,11 @@ bool table_create(struct request *request, struct error *error)
         spec_clear(&spec);
         return false;
     }
+    if (vetting_applies(request)) {
+        bool replied = table_vet_commit(request, (struct command){decide_create_table, .prepared = &spec}, error);
+        spec_clear(&spec);
+        return replied;
+    }
     struct table_spec *kept = g_memdup2(&spec, sizeof spec);
     return submit_job(
         (struct job){{{decide_create_table, .prepared = kept}}, request, reply_table, .spec = kept}, error);
@@ -323,8 +353,12 @@ bool table_create(struct request *request, struct error *error)
 
 bool table_change(struct request *request, struct error *error)
 {
-    struct command command = {decide_change_table};
-    return (command.body = body_read(request, error)) && submit(request, command, reply_table, error);
+    g_autoptr(json_t) body = body_read(request, error);
+    struct command command = {decide_change_table, .body = body};
+    if (!body || vetting_applies(request))
+        return body && table_vet_commit(request, command, error);
+    json_incref(body);
+    return submit(request, command, reply_table, error);
 }
 
 bool table_release(struct request *request, struct error *error)
@@ -350,7 +384,7 @@ bool table_drop(struct request *request, struct error *error)
     struct api *api = api_of(request);
     AUTO_MAP before = maplog_newest(api->log, error);
     const struct table *table = before ? table_find(before, request->args[0], error) : NULL;
-    bool has_store = table && table->def.store != STORE_NONE;
+    bool has_store = table && table->def.store == STORE_BUILTIN;
     if (!table || (has_store && !confirm.data && !table_is_empty(api, before, table, error)))
         return false;
     struct address client = request_client(request);

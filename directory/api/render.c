@@ -51,6 +51,9 @@ void render_table(struct buf *out, const struct map *map, const struct table *ta
     render_labels(out, def->policy.labels);
     render_flag(out, ",\"auto_balance\":", !def->policy.manual);
     render_number(out, ",\"split_bytes\":", policy_split_bytes(def->policy));
+    /* The settings are a JSON object, whose fields become the table's. */
+    if (def->policy.settings)
+        buf_printf(out, ",%.*s", (int)strlen(def->policy.settings) - 2, def->policy.settings + 1);
     render_number(out, ",\"partitions\":", table->partition_count);
     render_states(out, map, table);
     render_number(out, ",\"pins\":", table->pins.count);

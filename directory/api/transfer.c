@@ -1,8 +1,10 @@
 /* Importing and exporting pins. */
 #include "common/server/stream.h"
 #include "directory/api/handlers.h"
+#include "directory/api/vetting.h"
 #include "directory/ops/commands.h"
 #include "directory/ops/import.h"
+#include "directory/ops/operation.h"
 
 #define IMPORT_ATTEMPTS 5
 
@@ -50,6 +52,13 @@ static bool import_finish(struct request *request, struct import *import, struct
     AUTO_MAP result = import_commit(request, import, &command, &outcome, error);
     if (!result)
         return false;
+    g_autoptr(json_t) obstacles = json_array();
+    if (command.dry_run && import->reroutes) {
+        g_autoptr(json_t) steps = json_pack("[o]", step_move_keys(import->moved, import->involved));
+        steps_vet(api_of(request), result, map_table_by_id(result, import->table), steps, buf_slice(&import->change), obstacles);
+    }
+    if (json_array_size(obstacles))
+        return obstacles_reply(request, MOVE_WOULD_FAIL, obstacles);
     json_t *reply = json_pack("{s:s,s:I,s:I,s:I,s:I,s:I}", "table", request->args[0].data, "keys",
                               (json_int_t)pinset_count(&import->pins), "added", (json_int_t)import->added,
                               "moved", (json_int_t)import->moved, "unchanged", (json_int_t)import->unchanged,

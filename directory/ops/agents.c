@@ -226,7 +226,7 @@ bool decide_reset_agent(struct draft *draft, const struct command *command, stru
         return false;
     const struct agent *agent = map_agent(draft->map, slot);
     const struct agent *running = g_hash_table_lookup(draft->registered, agent->owner.id);
-    if (!running || running->store != agent->store || agent->store != STORE_BUILTIN || agent->owner.live)
+    if (!running || running->store != agent->store || agent->store == STORE_NONE || agent->owner.live)
         return error_set(error, ERR_CONFLICT, "agent \"%s\" is not running on a wrong data folder",
                          agent->owner.id);
     struct holding holding = {draft->map, slot};

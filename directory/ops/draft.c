@@ -10,7 +10,7 @@ void draft_open(struct draft *draft, const struct map *base, const struct ledger
     *draft = (struct draft){.map = map_draft(base), .base = base, .ledger = ledger};
     g_assert(draft->map);
     draft->map->mark.version++;
-    draft->last_operation = ledger_last_operation(ledger);
+    draft->last_operation = ledger ? ledger_last_operation(ledger) : 0;
     draft->claims = g_hash_table_new(NULL, NULL);
     draft->cancelled = g_hash_table_new(NULL, NULL);
 }

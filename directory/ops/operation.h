@@ -3,6 +3,7 @@
  * is a transfer: it is applied at once if no rows have to move, and otherwise waits for the agents. */
 #pragma once
 
+#include "common/mover/passage.h"
 #include "directory/ops/draft.h"
 
 #define STEPS_MAX 1000
@@ -60,9 +61,6 @@ bool step_run(struct draft *draft, json_t *operation, json_t *step, struct error
 
 /* Whether the next step needs this one committed first. */
 bool step_ends_commit(json_t *step, json_t *next);
-
-/* A span's bound as the API shows it. */
-json_t *bound_json(const struct table *table, struct slice bound);
 
 /* conflict.c */
 /* The partitions that some steps touch. */

@@ -6,6 +6,7 @@
 #include "directory/ops/operation.h"
 
 #define ATTEMPTS_MAX 6
+#define REOPENINGS_MAX 40
 
 static json_t *operation_awaiting(const struct draft *draft, json_t *report)
 {
@@ -88,6 +89,38 @@ static void closing_begin(struct draft *draft, json_t *operation)
         json_object_set_new(source, "heard_ms", json_integer(draft->wall_ms));
 }
 
+/* Lets every source resume its writes. They keep their copies, and say anew when they are ready. */
+static bool closing_undo(struct draft *draft, json_t *operation, const char *blocker, struct error *error)
+{
+    json_int_t count = number_of(operation, "reopenings") + 1;
+    json_object_update_new(operation, json_pack("{s:s,s:I,s:I}", "phase", "copying", "reopenings", count,
+                                                "reopened", (json_int_t)draft->map->mark.version));
+    if (*blocker)
+        json_object_set_new(operation, "blocker", json_string(blocker));
+    change_transfer_phase(&draft->change, operation_table(draft, operation)->id,
+                          operation_transfer(draft, operation)->id, PHASE_REOPENED);
+    draft_settle(draft);
+    const char *id;
+    json_t *source;
+    json_object_foreach (json_object_get(operation, "sources"), id, source)
+        json_object_update_new(source, json_pack("{s:b,s:b,s:I}", "ready", false, "drained", false, "heard_ms",
+                                                 (json_int_t)draft->wall_ms));
+    move_sum_progress(draft, operation);
+    return count < REOPENINGS_MAX ||
+           error_set(error, ERR_CONFLICT, "writes could not be held within max_pause in %d tries: %s",
+                     REOPENINGS_MAX, text_of(operation, "blocker"));
+}
+
+/* A mover fixes its keys when it begins, so it would leave behind one that joined the partition since. */
+static bool extent_check(const struct draft *draft, json_t *operation, struct error *error)
+{
+    const struct table *table = operation_table(draft, operation);
+    const struct transfer *transfer = operation_transfer(draft, operation);
+    return !store_is_external(table->def.store) || transfer->kind < TRANSFER_MERGE ||
+           table_partition(table, transfer->partition)->epoch <= transfer->attempt ||
+           error_set(error, ERR_CONFLICT, "the keys of partition %u changed meanwhile", transfer->partition);
+}
+
 bool decide_report(struct draft *draft, const struct command *command, struct outcome *outcome,
                    struct error *error)
 {
@@ -101,8 +134,21 @@ bool decide_report(struct draft *draft, const struct command *command, struct ou
     /* A report on an attempt that is over, or that a later one has overtaken, is late, not wrong. */
     g_autoptr(json_t) operation = operation_awaiting(draft, report);
     json_t *source = json_object_get(json_object_get(operation, "sources"), agent);
-    if (!source || (source_state(source) != REPORT_COPYING && state <= (int)source_state(source)))
+    if (source && state == REPORT_BLOCKED && *problem && number_of(report, "version") < number_of(operation, "reopened")) {
+        /* Another source gave up waiting first, but this one knows for what. */
+        json_object_set_new(operation, "blocker", json_string(problem));
+        operation_note(draft, operation, NOTE_RUNNING);
+    }
+    if (!source || (source_state(source) != REPORT_COPYING && state <= (int)source_state(source)) ||
+        (state < REPORT_BROKEN && number_of(report, "version") < number_of(operation, "reopened")))
         return true;
+    struct error failure;
+    if (state == REPORT_BLOCKED) {
+        operation_continue(draft, operation, closing_undo(draft, operation, problem, &failure) ? NULL : &failure, outcome);
+        return true;
+    }
+    if (json_array_size(json_object_get(report, "obstacles")))
+        json_object_set(operation, "obstacles", json_object_get(report, "obstacles"));
     json_object_update_new(source, json_pack("{s:b,s:b,s:I,s:I,s:I,s:I,s:O*}", "ready",
                                              state == REPORT_READY || state == REPORT_DRAINED, "drained",
                                              state == REPORT_DRAINED, "rows", number_of(report, "rows"),
@@ -114,9 +160,8 @@ bool decide_report(struct draft *draft, const struct command *command, struct ou
         closing_begin(draft, operation);
     move_sum_progress(draft, operation);
 
-    struct error failure;
     bool switching = least == REPORT_DRAINED;
-    bool ok = state <= REPORT_DRAINED ? !switching || parties_commit(draft, operation, &failure)
+    bool ok = state <= REPORT_DRAINED ? extent_check(draft, operation, &failure) && (!switching || parties_commit(draft, operation, &failure))
                                       : error_set(&failure, ERR_CONFLICT, "agent %s: %s", agent, problem);
     if (ok && switching) {
         move_switch(draft, operation);

@@ -5,7 +5,7 @@
 #define HASH_PARTITIONS 256
 #define SPLIT_BYTES_MIN (1 << 20)
 
-#define EVERY_SCHEME "scheme, key_type, store, replicas, min_in_sync, labels, auto_balance, split_bytes, "
+#define EVERY_SCHEME "scheme, key_type, store, " CHANGEABLE_FIELDS ", "
 static const char *const scheme_fields[SCHEME_COUNT] = {
     [SCHEME_HASH] = EVERY_SCHEME "partitions, hash",
     [SCHEME_MODULO] = EVERY_SCHEME "partitions, hash",
@@ -43,14 +43,14 @@ bool policy_parse(json_t *body, struct policy *policy, char **labels, struct err
         (asked && !labels_from_json(asked, labels, error)))
         return false;
     *policy = (struct policy){asked ? *labels : policy->labels, (uint64_t)split_bytes,
-                              json_is_boolean(automatic) ? json_is_false(automatic) : policy->manual};
+                              json_is_boolean(automatic) ? json_is_false(automatic) : policy->manual, policy->settings};
     return true;
 }
 
 static bool definition_parse(json_t *body, struct table_spec *spec, struct error *error)
 {
     int scheme, hash, key_type, assign;
-    const char *store = NULL;
+    const char *store = json_object_get(body, "postgres") ? "postgres" : json_object_get(body, "exec") ? "exec" : NULL;
     if (!field_choice(body, "scheme", scheme_names, SCHEME_COUNT, &scheme, error))
         return false;
     if (!json_field_text(body, "store", &store, error) ||

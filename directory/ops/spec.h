@@ -3,7 +3,10 @@
 
 #include "common/json/json.h"
 #include "directory/ops/pinset.h"
+#include "directory/ops/settings.h"
 #include "router/map/map.h"
+
+#define CHANGEABLE_FIELDS "replicas, min_in_sync, labels, auto_balance, split_bytes, " SETTINGS_FIELDS
 
 struct table_spec {
     struct definition def; /* its counts of copies are 0 if not given */

@@ -3,18 +3,6 @@
 
 #include "directory/ops/operation.h"
 
-json_t *bound_json(const struct table *table, struct slice bound)
-{
-    struct key_room room;
-    if (!bound.len)
-        return json_null();
-    if (table->def.scheme == SCHEME_HASH)
-        return json_sprintf("%016" PRIx64, bound_number(bound));
-    if (table->def.scheme == SCHEME_MODULO)
-        return json_integer((json_int_t)bound_number(bound));
-    return json_key(key_text(table->def.key_type, bound, &room));
-}
-
 struct job {
     struct draft *draft;
     const struct table *table;

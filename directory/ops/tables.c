@@ -64,8 +64,8 @@ static bool redundancy_complete(enum store store, struct redundancy *copies, str
     if (!copies->min_wanted)
         copies->min_wanted = default_min(copies->replicas);
     copies->min_in_sync = copies->min_wanted;
-    if (store == STORE_NONE && copies->replicas > 1)
-        return error_set(error, ERR_UNSUPPORTED, "store \"none\" keeps no copies, so \"replicas\" must be 1");
+    if (store != STORE_BUILTIN && copies->replicas > 1)
+        return error_set(error, ERR_UNSUPPORTED, "store \"%s\" keeps no copies, so \"replicas\" must be 1", store_names[store]);
     return copies->min_wanted <= copies->replicas ||
            error_set(error, ERR_BAD_REQUEST,
                      "\"min_in_sync\" is %u, which is more than the %u of \"replicas\"", copies->min_wanted,
@@ -74,7 +74,7 @@ static bool redundancy_complete(enum store store, struct redundancy *copies, str
 
 static bool policy_equal(struct policy a, struct policy b)
 {
-    return g_strcmp0(a.labels, b.labels) == 0 && a.split_bytes == b.split_bytes && a.manual == b.manual;
+    return g_strcmp0(a.labels, b.labels) == 0 && a.split_bytes == b.split_bytes && a.manual == b.manual && g_strcmp0(a.settings, b.settings) == 0;
 }
 
 bool decide_create_table(struct draft *draft, const struct command *command, struct outcome *outcome,
@@ -86,19 +86,25 @@ bool decide_create_table(struct draft *draft, const struct command *command, str
     const struct map *map = draft->map;
     const struct table *existing = map_table(map, command->name);
     g_autofree char *labels = NULL;
-    def->policy = existing ? existing->def.policy : (struct policy){0};
-    if (!policy_parse(spec->policy, &def->policy, &labels, error))
+    g_autofree char *settings = NULL;
+    if (existing && !spec->store_given)
+        def->store = existing->def.store;
+    else if (!spec->store_given && !store_infer(map, &def->store, error))
+        return false;
+    /* Nobody expects a tenant of their own database to move unasked. */
+    def->policy = existing ? existing->def.policy : (struct policy){.manual = store_is_external(def->store)};
+    bool comparable = !existing || (existing->def.store == def->store && existing->def.digest == def->digest);
+    if (!policy_parse(spec->policy, &def->policy, &labels, error) ||
+        (comparable && !settings_parse(spec->policy, def, &settings, error)))
         return false;
     if (existing)
-        return (existing->def.digest == def->digest && policy_equal(existing->def.policy, def->policy) &&
-                (!spec->store_given || existing->def.store == def->store) &&
+        return (comparable && policy_equal(existing->def.policy, def->policy) &&
                 (!def->copies.replicas || existing->def.copies.replicas == def->copies.replicas) &&
                 (!def->copies.min_wanted || existing->def.copies.min_wanted == def->copies.min_wanted)) ||
                error_set(error, ERR_CONFLICT, "table \"%s\" exists with another definition", def->name);
     if (map->names->count == TABLES_MAX || map->next_table == TABLE_ID_MAX)
         return error_set(error, ERR_CONFLICT, "a cluster holds at most %d tables", TABLES_MAX);
-    if ((!spec->store_given && !store_infer(map, &def->store, error)) ||
-        !redundancy_complete(def->store, &def->copies, error))
+    if (!redundancy_complete(def->store, &def->copies, error))
         return false;
     uint32_t agents = plan_count_open(map, demand_of(def, NULL)), id = map->next_table;
     if (!agents_suffice(map, demand_of(def, NULL), def->copies.replicas, error))
@@ -157,11 +163,17 @@ static bool demands_check(const struct map *map, const struct table *table, cons
     return true;
 }
 
+static bool rest_check(const struct table *table, struct error *error)
+{
+    return !table_transfer_count(table) ||
+           error_set(error, ERR_CONFLICT, "table \"%s\" has moves under way; cancel them or wait", table->def.name);
+}
+
 bool decide_change_table(struct draft *draft, const struct command *command, struct outcome *outcome,
                          struct error *error)
 {
     (void)outcome;
-    static const char fields[] = "replicas, min_in_sync, labels, auto_balance, split_bytes";
+    static const char fields[] = CHANGEABLE_FIELDS;
     const struct table *table = table_find(draft->map, command->name, error);
     if (!table || !json_only_fields(command->body, fields, error))
         return false;
@@ -170,8 +182,11 @@ bool decide_change_table(struct draft *draft, const struct command *command, str
     const struct definition *now = &table->def;
     struct definition next = *now;
     g_autofree char *labels = NULL;
+    g_autofree char *settings = NULL;
     if (!redundancy_change(table, command->body, &next.copies, error) ||
-        !policy_parse(command->body, &next.policy, &labels, error))
+        !policy_parse(command->body, &next.policy, &labels, error) ||
+        !settings_parse(command->body, &next, &settings, error) ||
+        (!settings_copy_alike(now->policy.settings, next.policy.settings) && !rest_check(table, error)))
         return false;
     if ((next.copies.replicas != now->copies.replicas ||
          (labels && g_strcmp0(labels, now->policy.labels) != 0)) &&
@@ -186,9 +201,9 @@ bool decide_change_table(struct draft *draft, const struct command *command, str
     if (!policy_equal(next.policy, now->policy)) {
         change_policy(&draft->change, table->id, next.policy);
         g_autofree char *detail =
-            g_strdup_printf("labels %s, auto_balance %s, split_bytes %" PRIu64,
+            g_strdup_printf("labels %s, auto_balance %s, split_bytes %" PRIu64 "%s%.200s",
                             next.policy.labels ? next.policy.labels : "none",
-                            next.policy.manual ? "false" : "true", policy_split_bytes(next.policy));
+                            next.policy.manual ? "false" : "true", policy_split_bytes(next.policy), settings ? ", " : "", settings ? settings : "");
         draft_record(draft, command, &(struct history){"policy", now->name, .detail = detail});
     }
     return true;
@@ -201,9 +216,12 @@ bool decide_drop_table(struct draft *draft, const struct command *command, struc
     const struct table *table = table_find(draft->map, command->name, error);
     if (!table)
         return false;
+    /* Its agents could no longer tell which of two copies is the real one. */
+    if (store_is_external(table->def.store) && !rest_check(table, error))
+        return false;
     /* Each agent was asked at its own moment, so rows that moved meanwhile could have been missed. */
     const struct map *asked = command->prepared;
-    if (table->def.store != STORE_NONE && !command->confirmed &&
+    if (table->def.store == STORE_BUILTIN && !command->confirmed &&
         (!asked || !map_table_by_id(asked, table->id) || asked->agents != draft->map->agents ||
          table_transfer_count(table)))
         return error_set(error, ERR_CONFLICT,

@@ -374,7 +374,7 @@ void change_transfer_phase(struct buf *out, uint32_t table, uint32_t transfer, e
 static bool apply_phase(struct edit *edit, struct wire *in, struct table *table)
 {
     uint32_t id = wire_number(in, UINT32_MAX);
-    return edit_transfer_phase(edit, table, id, wire_number(in, PHASE_CLOSING));
+    return edit_transfer_phase(edit, table, id, wire_number(in, PHASE_REOPENED));
 }
 
 void change_end_transfer(struct buf *out, uint32_t table, uint32_t transfer, bool apply)

@@ -40,10 +40,8 @@ bool store_parse(const char *name, enum store *out, struct error *error)
 {
     for (*out = STORE_NONE; *out < STORE_COUNT; (*out)++)
         if (strcmp(name, store_names[*out]) == 0)
-            return *out <= STORE_BUILTIN ||
-                   error_set(error, ERR_UNSUPPORTED,
-                             "store \"%s\" is not available in this release; use builtin or none", name);
-    return error_set(error, ERR_BAD_REQUEST, "unknown store %s; use builtin or none",
+            return true;
+    return error_set(error, ERR_BAD_REQUEST, "unknown store %s; use builtin, postgres, exec or none",
                      quote(slice_text(name)).text);
 }
 

@@ -13,18 +13,23 @@
 enum store { STORE_NONE, STORE_BUILTIN, STORE_POSTGRES, STORE_EXEC, STORE_COUNT };
 extern const char *const store_names[STORE_COUNT];
 
+/* Whether the rows are in the user's own server, and the agent only moves them. */
+static inline bool store_is_external(enum store store)
+{
+    return store >= STORE_POSTGRES;
+}
+
 struct agent {
     struct partdir_owner owner;
     enum store store;
     uint32_t weight;
-    uint64_t disk;      /* names its data folder; 0 if its store keeps none */
+    uint64_t disk;      /* names its data folder or database; 0 if its store keeps none */
     const char *labels; /* "name=value,..." in order of name; or NULL */
 };
 
 /* The rule for table names, agent ids, zones and token names. `what` starts the message. */
 bool name_check(const char *what, struct slice name, struct error *error);
 
-/* Refuses a store that is unknown or not in this release. */
 bool store_parse(const char *name, enum store *out, struct error *error);
 
 /* The encoding is the same in the map and in an agent's registration; equal records have equal bytes. */

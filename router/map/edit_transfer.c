@@ -96,7 +96,7 @@ bool edit_transfer_phase(struct edit *edit, struct table *table, uint32_t id, en
         return false;
     struct transfer next = *transfer;
     next.closing = phase == PHASE_CLOSING;
-    if (!next.closing)
+    if (phase < PHASE_CLOSING)
         next.attempt = phase == PHASE_COPYING ? edit->map->mark.version : 0;
     return list_set(edit, table, id, &next);
 }

@@ -16,8 +16,8 @@ enum transfer_kind {
     TRANSFER_COPY,      /* readies `agent` to follow it */
 };
 
-/* PHASE_COPYING begins a new attempt. */
-enum transfer_phase { PHASE_QUEUED, PHASE_COPYING, PHASE_CLOSING };
+/* PHASE_COPYING begins a new attempt; PHASE_REOPENED goes back from closing within the same one. */
+enum transfer_phase { PHASE_QUEUED, PHASE_COPYING, PHASE_CLOSING, PHASE_REOPENED };
 
 struct transfer {
     struct shared shared;

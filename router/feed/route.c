@@ -126,7 +126,7 @@ route_any(const struct partdir_table *table, const void *key, size_t key_len, st
     struct placement placement = table_place(current, slice_of(key, key_len));
     route_fill(table, map, current, placement, out);
     cell_leave();
-    return placement.status;
+    return out->status;
 }
 
 static inline void express_write(const struct partdir_router *router, const struct map *map,

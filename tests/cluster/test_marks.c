@@ -69,8 +69,21 @@ static void test_builtin_store_enforces_marks(void **state)
                   "{'history':[{'action':'unmark','detail':'was offline'}]}");
 }
 
+static void test_silent_leader_is_reported(void **state)
+{
+    struct scene *scene = scene_fill(scene_empty(state), 1, "", BUILTIN " --session-timeout-ms 20000");
+    given_table(scene->api, "t", "{'partitions':1,'replicas':1}");
+    instance_freeze(scene->agents[0]);
+    rest_refused(scene->api, 504, "outcome_unknown", "a1 has not confirmed",
+                 "PUT /v1/tables/t/marks/k {'mark':'offline'}");
+    instance_thaw(scene->agents[0]);
+    rest_ok(scene->api, "PUT /v1/tables/t/marks/k {'mark':'offline'}");
+    rest_refused(scene->agents[0]->api, 423, "key_offline", "marked", "GET /v1/tables/t/rows/k");
+}
+
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
-    const struct CMUnitTest tests[] = {SCENE_TEST(test_builtin_store_enforces_marks)};
+    const struct CMUnitTest tests[] = {SCENE_TEST(test_builtin_store_enforces_marks),
+                                       SCENE_TEST(test_silent_leader_is_reported)};
     return scenes_run(tests, G_N_ELEMENTS(tests), 1, argv);
 }

@@ -85,6 +85,12 @@ void fault_random(struct world *world)
     }
 }
 
+void command_uncordon(struct world *world, const struct node *node)
+{
+    desk_commit(&world->desk, (struct command){decide_cordon, .name = slice_text(node->id)}, NULL);
+    world_committed(world);
+}
+
 void command_random(struct world *world, bool may_resize)
 {
     struct desk *desk = &world->desk;
@@ -99,7 +105,7 @@ void command_random(struct world *world, bool may_resize)
                                             (key + 1) % KEYS, (key + 2) % KEYS, (key + 5) % KEYS);
     /* A low rate makes small chunks, and long copies. */
     desk->rate = world_pick(world, 8) ? 0 : 4000;
-    switch (world_pick(world, 11)) {
+    switch (world_pick(world, 15)) {
     case 0:
     case 1:
         desk_key(desk, decide_pin, "t", name, target);
@@ -127,6 +133,19 @@ void command_random(struct world *world, bool may_resize)
         if (may_resize)
             desk_partition(desk, decide_change_table, "t", 0, "{'replicas':%u,'min_in_sync':%u}", replicas,
                            1 + world_pick(world, MAX(replicas - 1, 1)));
+        break;
+    case 9:
+        desk_commit(desk, (struct command){decide_rebalance}, NULL);
+        break;
+    case 10:
+        desk_commit(desk, (struct command){decide_drain, .name = slice_text(world->nodes[agent - 1].id)},
+                    NULL);
+        break;
+    case 11:
+        command_uncordon(world, &world->nodes[agent - 1]);
+        break;
+    case 12:
+        desk_partition(desk, decide_release, "t", 0, "{}");
         break;
     default:
         desk_partition(desk, decide_move, "t", partition, "%s", target);

@@ -2,7 +2,7 @@
 #include "agent/store/builtin/layout.h"
 #include "tests/sim/world.h"
 
-enum { REST_MS = 60000, LOOK_MS = 100 };
+enum { REST_MS = 60000, STUCK_GOAL_MS = 600000, LOOK_MS = 100 };
 
 static const struct node *node_of(const struct world *world, uint16_t slot)
 {
@@ -81,8 +81,11 @@ static const char *record_unrest(const struct world *world, const struct node *n
 static const char *unrest(const struct world *world)
 {
     g_autoptr(GPtrArray) running = ledger_list(world->desk.ledger, LEDGER_RUNNING);
-    if (running->len || table_transfer_count(world_table(world)))
-        return "an operation has not ended";
+    const struct note *oldest = running->len ? running->pdata[0] : NULL;
+    if (oldest)
+        return textf("an operation has not ended: %.*s", (int)oldest->len, oldest->json);
+    if (table_transfer_count(world_table(world)))
+        return "a transfer has outlived its operation";
     const char *problem = is_healthy(world) ? NULL : "a partition is not healthy";
     for (const struct node *node = world->nodes; !problem && node < world->nodes + world->node_count;
          node++) {
@@ -97,10 +100,25 @@ static const char *unrest(const struct world *world)
     return problem;
 }
 
+static bool is_draining(const struct world *world)
+{
+    g_autoptr(GPtrArray) running = ledger_list(world->desk.ledger, LEDGER_RUNNING);
+    AUTO_GOALS goals = goals_read(world->desk.map, running);
+    return goals.draining;
+}
+
 void come_to_rest(struct world *world)
 {
     int64_t end_ms = world->now_ms + REST_MS;
-    for (const char *problem; (problem = unrest(world)); world_run(world, LOOK_MS))
+    bool extended = false;
+    for (const char *problem; (problem = unrest(world)); world_run(world, LOOK_MS)) {
+        /* A drain with nowhere to put its copies waits that long for an agent, and then gives up. */
+        if (world->now_ms > end_ms && !extended && (extended = is_draining(world)))
+            end_ms += STUCK_GOAL_MS;
         if (world->now_ms > end_ms)
             fail_msg("the cluster does not come to rest: %s", problem);
+        for (unsigned i = 0; i < world->node_count; i++)
+            if (world->desk.map->agents->at[i].cordoned)
+                command_uncordon(world, &world->nodes[i]);
+    }
 }

@@ -66,8 +66,9 @@ static void run(void)
     world_run(&world, WARM_MS);
     g_autofree struct clients *clients = clients_start(&world, calm);
     world.lossy = !calm;
+    world.balancing = !world_pick(&world, 3);
     disturb(calm);
-    world.lossy = false;
+    world.lossy = world.balancing = false;
     for (unsigned i = 0; i < world.node_count; i++)
         world.nodes[i].disk->mishap = NULL;
     clients_rest(clients);
@@ -87,15 +88,15 @@ static void the_promises_hold(void **state)
     for (seed = first_seed; seed < first_seed + seeds; seed++) {
         run();
         sum = (struct tally){sum.answers + world.tally.answers, sum.unknown + world.tally.unknown,
-                             sum.faults + world.tally.faults, sum.failovers + world.tally.failovers,
-                             sum.moves + world.tally.moves};
+                             sum.faults + world.tally.faults,   sum.failovers + world.tally.failovers,
+                             sum.moves + world.tally.moves,     sum.planned + world.tally.planned};
         world_close(&world);
     }
     print_message("%u runs: %" PRIu64 " faults, %" PRIu64 " failovers, %" PRIu64 " moves, %" PRIu64
-                  " answers, %" PRIu64 " unknown outcomes\n",
-                  seeds, sum.faults, sum.failovers, sum.moves, sum.answers, sum.unknown);
-    assert_true(seeds < 100 ||
-                (sum.failovers > seeds / 2 && sum.moves > seeds && sum.answers > 100 * (uint64_t)seeds));
+                  " planned operations, %" PRIu64 " answers, %" PRIu64 " unknown outcomes\n",
+                  seeds, sum.faults, sum.failovers, sum.moves, sum.planned, sum.answers, sum.unknown);
+    assert_true(seeds < 100 || (sum.failovers > seeds / 2 && sum.moves > seeds && sum.planned > seeds / 2 &&
+                                sum.answers > 100 * (uint64_t)seeds));
 }
 
 static int seed_print(void **state)

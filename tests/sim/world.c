@@ -109,9 +109,11 @@ static void map_trace(const struct world *world, const struct table *table)
 
 void world_committed(struct world *world)
 {
-    if (world->desk.map->mark.version != world->maps->len)
+    if (world->desk.map->mark.version < world->maps->len)
         return;
-    g_ptr_array_add(world->maps, shared_ref(world->desk.map));
+    /* A command that has to make way for itself commits twice, and agents see only the second. */
+    while (world->maps->len <= world->desk.map->mark.version)
+        g_ptr_array_add(world->maps, shared_ref(world->desk.map));
     for (unsigned i = 0; i < world->node_count; i++)
         world_soon(world, node_fetch_map, &world->nodes[i], GSIZE_TO_POINTER(world->maps->len - 1));
     const struct table *table;
@@ -143,6 +145,8 @@ static void directory_tick(struct world *world, struct node *unused, void *subje
         assert_true(desk_commit(&world->desk, (struct command){*decide, .prepared = overdue}, NULL));
         world_committed(world);
     }
+    if (world_table(world))
+        planner_tick(world);
 }
 
 void world_open(struct world *world, uint32_t seed, unsigned nodes, bool tracing)
@@ -186,6 +190,7 @@ void world_close(struct world *world)
         storage_close(world->nodes[i].disk);
     }
     network_close(world);
+    plan_free(world->plan);
     g_array_unref(world->events);
     g_ptr_array_unref(world->maps);
     g_string_chunk_free(world->bytes);

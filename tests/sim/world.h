@@ -4,6 +4,7 @@
 
 #include "agent/replica/pulse.h"
 #include "agent/replica/replica.h"
+#include "directory/ops/goals.h"
 #include "tests/sim/disk.h"
 #include "tests/support/desk.h"
 #include "tests/support/history.h"
@@ -36,7 +37,7 @@ struct node {
 };
 
 struct tally {
-    uint64_t answers, unknown, faults, failovers, moves;
+    uint64_t answers, unknown, faults, failovers, moves, planned;
 };
 
 struct world {
@@ -56,6 +57,10 @@ struct world {
     bool tracing;
     int64_t cut_ms[NODES_MAX + 1][NODES_MAX + 1]; /* until when calls from one to the other fail */
     int64_t outage_ms;                            /* of the directory */
+
+    bool balancing; /* unasked */
+    struct plan *plan;
+    struct agenda agenda;
 
     struct history *history;
     uint64_t acknowledged[KEYS]; /* the latest version that a client has seen */
@@ -101,6 +106,9 @@ void network_drop(struct world *world, struct node *node);
 void network_close(struct world *world);
 bool network_reaches(const struct world *world, unsigned from, unsigned to);
 
+/* planner.c */
+void planner_tick(struct world *world);
+
 /* promises.c: these fail the test. */
 /* Each in-sync copy must have synced all that any client has seen. */
 void check_durable(const struct world *world, unsigned key);
@@ -122,6 +130,8 @@ bool clients_are_busy(const struct clients *clients);
 void fault_random(struct world *world);
 void restart_gently(struct world *world);
 void command_random(struct world *world, bool may_resize);
+/* Refused while it is being drained. */
+void command_uncordon(struct world *world, const struct node *node);
 void command_passing_table(struct world *world);
 
 /* scenes.c: returns how many failed. */

@@ -11,7 +11,7 @@
 
 const char *const change_names[CHANGES] = {
     "key moves", "moves of several keys", "range moves", "partition moves", "splits",
-    "merges",    "changes of copies"};
+    "merges",    "changes of copies",     "rebalances",  "drains",          "releases"};
 
 struct running {
     int64_t id;
@@ -67,6 +67,13 @@ static const char *request_make(struct admin *admin, enum change change, int ind
             return NULL;
         return textf("POST %s/partitions/%" PRId64 "/merge%s {'with':%" PRId64 "}", path, partition, query,
                      other);
+    case CHANGE_REBALANCE:
+        return textf("POST /v1/rebalance%s {}", query);
+    case CHANGE_DRAIN:
+        return textf("POST /v1/agents/%s/drain%s {}", agent, query);
+    case CHANGE_RELEASE:
+        /* Automatic balancing leaves alone what an operator has placed. */
+        return textf("POST %s/release {}", path);
     default:
         return textf("PATCH %s {'replicas':%d,'min_in_sync':%d}", path,
                      pick(admin, 2)
@@ -74,6 +81,15 @@ static const char *request_make(struct admin *admin, enum change change, int ind
                          : g_rand_int_range(admin->random, table->replicas_min, table->replicas_max + 1),
                      table->min_in_sync);
     }
+}
+
+/* A rebalance or drain that is asked for again is the same operation. */
+static void running_add(struct admin *admin, struct running running)
+{
+    for (unsigned i = 0; i < admin->running->len; i++)
+        if (g_array_index(admin->running, struct running, i).id == running.id)
+            return;
+    g_array_append_val(admin->running, running);
 }
 
 static void change_begin(struct admin *admin, struct rest *api)
@@ -90,8 +106,8 @@ static void change_begin(struct admin *admin, struct rest *api)
     arena_note(admin->arena, "%s", g_strchomp(line));
     struct running running = {json_integer_value(value_at(api->json, "operation")), change};
     if (running.id)
-        g_array_append_val(admin->running, running);
-    else if (status == 200 && change == CHANGE_COPIES)
+        running_add(admin, running);
+    else if (status == 200 && (change == CHANGE_COPIES || change == CHANGE_RELEASE))
         admin->done[change]++;
     else if ((status == 500 || status == 400 || status == 405) && !admin->surprise)
         admin->surprise = text_keep(line);
@@ -118,12 +134,50 @@ static void changes_follow(struct admin *admin, struct rest *api)
     }
 }
 
+/* The id of one that is running, or 0. */
+static int64_t drain_find(struct rest *api)
+{
+    if (rest_try(api, "GET /v1/operations?state=running") != 200)
+        return 0;
+    json_t *drain = shape_find(value_at(api->json, "operations"), "{'kind':'drain'}");
+    return drain ? int_at(drain, "id") : 0;
+}
+
+/* Lifts the cordons that drains have left, and tells whether there were none. */
+static bool uncordon(const struct arena *arena, struct rest *directory)
+{
+    if (rest_try(directory, "GET /v1/agents") != 200)
+        return false;
+    g_autoptr(json_t) agents = json_incref(value_at(directory->json, "agents"));
+    bool none = true;
+    for (int i = 0; i < AGENTS; i++) {
+        const char *id = arena->daemons[i]->id;
+        if (!shape_count(agents, "{'id':'%s','cordoned':true}", id))
+            continue;
+        none = false;
+        arena_note(arena, "uncordon %s: %ld", id, rest_try(directory, "DELETE /v1/agents/%s/cordon", id));
+    }
+    return none;
+}
+
+bool admin_reopen(const struct arena *arena, struct rest *directory)
+{
+    int64_t drain = drain_find(directory);
+    if (drain)
+        rest_try(directory, "DELETE /v1/operations/%" PRId64, drain);
+    return uncordon(arena, directory);
+}
+
 static void *admin_run(void *context)
 {
     struct admin *admin = context;
     while (!g_atomic_int_get(&admin->stopping)) {
         struct rest *api = admin->directories[pick(admin, DIRECTORIES)];
         changes_follow(admin, api);
+        /* A drain whose answer was lost must be open to cancelling too, as it may be stuck. */
+        int64_t drain = uncordon(admin->arena, api) ? 0 : drain_find(api);
+        if (drain)
+            running_add(admin, (struct running){drain, CHANGE_DRAIN});
         if (admin->running->len < RUNNING_MAX)
             change_begin(admin, api);
         g_usleep(pick(admin, PAUSE_MAX_US));

@@ -1,4 +1,5 @@
-/* A thread that keeps moving, splitting and merging, and changing the number of copies. */
+/* A thread that keeps moving, splitting and merging, draining and rebalancing, and changing the number of
+ * copies. */
 #pragma once
 
 #include "tests/chaos/arena.h"
@@ -11,6 +12,9 @@ enum change {
     CHANGE_SPLIT,
     CHANGE_MERGE,
     CHANGE_COPIES,
+    CHANGE_REBALANCE,
+    CHANGE_DRAIN,
+    CHANGE_RELEASE,
     CHANGES
 };
 
@@ -31,5 +35,8 @@ struct admin {
 };
 
 void admin_start(struct admin *admin, const struct arena *arena);
+/* Cancels a drain, which may wait ten minutes for an agent, and lifts the cordons. True if there were none.
+ */
+bool admin_reopen(const struct arena *arena, struct rest *directory);
 /* Operations that it began may go on. */
 void admin_stop(struct admin *admin);

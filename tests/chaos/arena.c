@@ -57,7 +57,8 @@ static void daemons_start(struct arena *arena)
 {
     for (int i = AGENTS; i < DAEMONS; i++)
         arena->daemons[i] =
-            network_add(arena->network, NULL, textf(SESSION " --replace-after-ms %d", REPLACE_AFTER_MS));
+            network_add(arena->network, NULL,
+                        textf(SESSION " --replace-after-ms %d --balance-after-ms 500", REPLACE_AFTER_MS));
     for (int i = 0; i < AGENTS; i++)
         arena->daemons[i] = network_add(arena->network, textf("a%d", i + 1),
                                         textf(SESSION " " BUILTIN " --zone z%d", i % ZONES));

@@ -24,6 +24,7 @@ static struct damage damage;
 static struct faults *faults;
 static int struck;
 static int failovers;
+static int planned;
 static int storm_writes; /* acknowledged while faults were striking */
 
 static void load_stop(void)
@@ -38,7 +39,7 @@ static int changes_done(void)
 {
     int done = 0;
     for (int i = 0; i < CHANGES; i++)
-        done += admin.done[i];
+        done += i == CHANGE_RELEASE ? 0 : admin.done[i];
     return done;
 }
 
@@ -55,6 +56,8 @@ static void summary_print(void)
            g_atomic_int_get(&arena->leader_changes), failovers);
     for (int i = 0; i < CHANGES; i++)
         printf("%8d  %s done\n", admin.done[i], change_names[i]);
+    if (planned)
+        printf("%8d  of the latest operations were the planner's, and done\n", planned);
     printf("%8d  operations failed or cancelled\n", admin.abandoned);
 }
 
@@ -128,8 +131,12 @@ static void storm(int count, GRand *random)
 static void verdict(void)
 {
     load_stop();
-    rest_await(arena->daemons[AGENTS]->api, "/v1/operations?state=running", "{'operations':[]}");
+    struct rest *api = arena->daemons[AGENTS]->api;
+    WAIT_UNTIL(admin_reopen(arena, api));
+    rest_await(api, "/v1/operations?state=running", "{'operations':[]}");
     health_await();
+    planned = (int)shape_count(value_at(rest_ok(api, "GET /v1/operations?limit=1000"), "operations"),
+                               "{'kind':'balance','state':'done'}");
     audit_run(&record);
     tend();
     g_autofree char *violation = history_check(record.history);
@@ -138,7 +145,7 @@ static void verdict(void)
     if (admin.surprise)
         check_fail("%s", admin.surprise);
     if (storm_writes < struck * WRITES_PER_FAULT_MIN || changes_done() < struck / FAULTS_PER_CHANGE_MAX ||
-        failovers < struck / FAULTS_PER_FAILOVER_MAX)
+        MIN(failovers, planned) < struck / FAULTS_PER_FAILOVER_MAX)
         check_fail("too little was done between the faults to prove anything");
 }
 

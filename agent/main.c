@@ -3,8 +3,11 @@
 #include <unistd.h>
 
 #include "agent/api/api.h"
+#include "agent/api/moves.h"
 #include "agent/member/member.h"
 #include "agent/member/probe.h"
+#include "agent/store/exec/exec.h"
+#include "agent/store/postgres/glue.h"
 #include "common/labels/labels.h"
 #include "common/loop/loop.h"
 #include "common/options/daemon.h"
@@ -13,13 +16,14 @@
 
 #define THREADS_MAX 8
 #define LEAVE_MS 15000
+#define HOOK_TIMEOUT_MAX (7 * 24 * 3600)
 #define BODIES_MAX (256 * 1024 * 1024)
 
 static struct daemon_options options;
 static struct member member;
 static struct agent_api api;
 static struct server *server;
-static const char *store = "builtin", *weight = "1", *data, *labels;
+static const char *store = "builtin", *weight = "1", *data, *labels, *conninfo, *hook, *hook_timeout = "3600";
 
 static void endpoint_check(const char *endpoint)
 {
@@ -43,6 +47,10 @@ static void identity_check(struct agent *self)
         usage_fail("%s", error.message);
     if (!store_parse(store, &self->store, &error))
         usage_fail("%s", error.message);
+    if (!conninfo != (self->store != STORE_POSTGRES))
+        usage_fail("--store postgres and --postgres CONNINFO go together");
+    if (!hook != (self->store != STORE_EXEC))
+        usage_fail("--store exec and --hook PROGRAM go together");
     if (!labels_from_text(labels, (char **)&self->labels, &error))
         usage_fail("--labels: %s", error.message);
     if (self->labels && g_regex_match_simple("(^|,)zone=", self->labels, 0, 0))
@@ -63,15 +71,28 @@ static void identity_check(struct agent *self)
     self->weight = (uint32_t)scaled;
 }
 
+static bool mover_open(const char *token, struct error *error)
+{
+    struct driver *driver =
+        hook ? exec_driver(hook, 1000LL * flag_number("hook-timeout", hook_timeout, 1, HOOK_TIMEOUT_MAX), data, error)
+             : postgres_driver(conninfo, error);
+    if (!driver && (conninfo || error->code == ERR_BAD_REQUEST))
+        usage_fail("%s%s", conninfo ? "--postgres: " : "", error->message);
+    struct mover_options moving = {driver, member.self.store, member.self.owner.id, token, member_set_fitness, &member};
+    return driver && (member.mover = mover_start(&moving, error));
+}
+
 static bool store_open(struct error *error)
 {
     struct outbound *outbound = NULL;
+    const char *id = member.self.owner.id, *token = tokens_own(options.tokens);
+    if (member.self.store != STORE_NONE && options.tokens && !token)
+        usage_fail("--token-file needs an admin token, which the agent shows to other daemons");
+    if (!data)
+        data = g_build_filename(g_get_user_data_dir(), "partdir", "agents", id, NULL);
+    if (store_is_external(member.self.store) && !mover_open(token, error))
+        return false;
     if (member.self.store == STORE_BUILTIN) {
-        const char *id = member.self.owner.id, *token = tokens_own(options.tokens);
-        if (options.tokens && !token)
-            usage_fail("--token-file needs an admin token, which the agent shows to other daemons");
-        if (!data)
-            data = g_build_filename(g_get_user_data_dir(), "partdir", "agents", id, NULL);
         outbound = outbound_start(token);
         if (!(member.store =
                   builtin_open(&(struct store_options){data, id, token, member_set_fitness, &member}, error)))
@@ -89,14 +110,17 @@ int main(int argc, char **argv)
     struct partdir_owner *owner = &member.self.owner;
     const struct flag flags[] = {
         {"id", "ID", "This agent's name, unique in the cluster", &owner->id},
-        {"store", "KIND", "builtin, which stores rows, or none, which leaves the data to you", &store},
+        {"store", "KIND", "builtin, which stores rows; postgres or exec, which move yours; or none", &store},
+        {"postgres", "CONNINFO", "How the agent connects to its PostgreSQL database", &conninfo},
+        {"hook", "PROGRAM", "What store exec runs at each step of a move", &hook},
+        {"hook-timeout", "SECONDS", "How long one run of it may take", &hook_timeout},
         {"advertise", "HOST:PORT", "The address in routes, if not the listening one", &owner->address},
         {"endpoint", "URL", "Your own server, handed out in routes", &owner->endpoint},
         {"health", "URL", "An http://, https:// or tcp:// check of that server", &member.health_url},
         {"zone", "ZONE", "The failure domain", &owner->zone},
         {"labels", "NAME=VALUE,...", "What tables may ask of their agents, such as region=eu", &labels},
         {"weight", "W", "This agent's share of partitions", &weight},
-        {"data", "DIR", "Where builtin keeps its rows (partdir/agents/ID in your data folder)", &data},
+        {"data", "DIR", "Where builtin keeps rows and exec its journal (partdir/agents/ID in your data folder)", &data},
         {0},
     };
     daemon_configure(argv, "Registers one server with a partdir cluster.", "127.0.0.1:7700", flags, &options);
@@ -109,7 +133,7 @@ int main(int argc, char **argv)
         member.self.store == STORE_BUILTIN ? CLAMP(g_get_num_processors() / 2, 1, THREADS_MAX) : 1;
     if (store_open(&error))
         server = server_start(&(struct server_options){options.listen, options.tokens, threads,
-                                                       agent_endpoints, agent_dispatch, &api, BODIES_MAX},
+                                                       member.mover ? mover_endpoints : agent_endpoints, agent_dispatch, &api, BODIES_MAX},
                               &error);
     if (!server) {
         log_error("%s", error.message);

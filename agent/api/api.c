@@ -9,7 +9,7 @@
 
 #define SMALL_BODY (64 * 1024)
 
-static bool health_get(struct request *request, struct error *error)
+bool agent_health_get(struct request *request, struct error *error)
 {
     const struct member *member = ((const struct agent_api *)request->app)->member;
     if (!member->joined)
@@ -151,13 +151,13 @@ const struct endpoint agent_endpoints[] = {
     {"POST", BEAT_PATH, ROLE_ADMIN, beat_post, NULL, BEAT_BODY_MAX, .vital = true},
     {"GET", MAP_SHARE_PATH, ROLE_READ, map_get, MAP_SHARE_QUERY},
     {"GET", HAS_ROWS_PATH "*", ROLE_ADMIN, has_rows_get, "min_version"},
-    {"GET", "/v1/health", ROLE_NONE, health_get},
+    {"GET", "/v1/health", ROLE_NONE, agent_health_get},
     {0},
 };
 
 bool agent_dispatch(struct request *request, struct error *error)
 {
-    if (!store_of(request) && request->endpoint->handle != health_get)
+    if (((struct agent_api *)request->app)->member->self.store == STORE_NONE && request->endpoint->handle != agent_health_get)
         return error_set(error, ERR_UNSUPPORTED, "this agent runs store none, which has no rows");
     return request->endpoint->handle(request, error);
 }
@@ -170,6 +170,11 @@ void agent_api_init(struct agent_api *api, const struct member *member, struct b
                               store,
                               store ? workers_new(2, 256) : NULL,
                               store ? meter_new() : NULL};
+    if (member->mover) {
+        api->workers = workers_new(4, 256);
+        api->answerers = workers_new(8, 256);
+        api->appliers = workers_new(16, 256);
+    }
     if (store)
         reporter_start(member->self.owner.id, api->meter, builtin_router(store), builtin_storage(store),
                        outbound);

@@ -18,11 +18,11 @@ bool cluster_check(struct zk *zk, uint64_t cluster, bool running, struct error *
         return true;
     if (!mark.cluster)
         return error_set(error, running ? ERR_FOREIGN_MAP : ERR_CONFLICT,
-                         "the data folder belongs to cluster %016" PRIx64
+                         "the agent's data belongs to cluster %016" PRIx64
                          ", and ZooKeeper holds none at this --root",
                          cluster);
     return error_set(error, running ? ERR_FOREIGN_MAP : ERR_CONFLICT,
-                     "the data folder belongs to cluster %016" PRIx64
+                     "the agent's data belongs to cluster %016" PRIx64
                      ", but ZooKeeper holds cluster %016" PRIx64,
                      cluster, mark.cluster);
 }

@@ -30,6 +30,22 @@ static void view_holder(struct member *member, const struct zk_op *node, struct 
     view->holder_answers = holder && probe_instance(*address, instance);
 }
 
+/* All zero for store none. */
+struct holdings {
+    struct partdir_router *router;
+    uint64_t cluster;
+    uint64_t disk;
+};
+
+static struct holdings holdings_of(const struct member *member)
+{
+    if (member->store)
+        return (struct holdings){builtin_router(member->store), builtin_cluster(member->store), builtin_disk(member->store)};
+    if (member->mover)
+        return (struct holdings){mover_router(member->mover), mover_cluster(member->mover), mover_disk(member->mover)};
+    return (struct holdings){0};
+}
+
 /* One look at the node and one action. Its watch brings the next look. */
 static bool claim_once(struct member *member, struct error *error)
 {
@@ -44,11 +60,12 @@ static bool claim_once(struct member *member, struct error *error)
             return false;
         member->prepared_connection = status.connection;
     }
-    if (member->store && !(cluster_check(member->zk, builtin_cluster(member->store), member->joined, error) &&
-                           directories_find(member->zk, builtin_router(member->store), error)))
+    struct holdings held = holdings_of(member);
+    if (held.router && !(cluster_check(member->zk, held.cluster, member->joined, error) &&
+                         directories_find(member->zk, held.router, error)))
         return false;
     struct agent self = member->self;
-    self.disk = member->store ? builtin_disk(member->store) : 0;
+    self.disk = held.disk;
     self.owner.live = member->healthy && !member->unfit;
     AUTO_BUF data = {0};
     registration_put(&data, member->instance, &self);
@@ -150,14 +167,14 @@ static void check_done(void *context)
 static void check_work(void *context)
 {
     struct member *member = context;
-    member->check_passed = probe_health(member->health_url, &member->check_problem);
+    member->check_passed = (!member->mover || mover_probe(member->mover, &member->check_problem)) && (!member->health_url || probe_health(member->health_url, &member->check_problem));
     loop_post(check_done, member);
 }
 
 static void tick(void *context)
 {
     struct member *member = context;
-    if (member->health_url && !member->checking)
+    if ((member->health_url || member->mover) && !member->checking)
         member->checking = workers_submit(member->workers, check_work, member);
     if (!member->registered)
         claim_request(member);
@@ -177,7 +194,7 @@ void member_set_fitness(bool fit, void *member)
 
 void member_start(struct member *member)
 {
-    member->healthy = member->checked = !member->health_url;
+    member->healthy = member->checked = !member->health_url && !member->mover;
     member->roster = roster_new();
     member->workers = workers_new(2, 2);
     member->zk = zk_start(member->zk_options, on_zookeeper, member);

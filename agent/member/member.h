@@ -5,6 +5,7 @@
 
 #include "agent/host/builtin.h"
 #include "agent/member/claim.h"
+#include "agent/mover/mover.h"
 #include "common/zk/zk.h"
 #include "router/map/agent.h"
 
@@ -15,6 +16,7 @@ struct member {
     const char *health_url; /* or NULL */
     uint64_t instance;
     struct builtin *store; /* or NULL */
+    struct mover *mover;   /* or NULL */
 
     /* Any thread may read these. */
     atomic_bool joined; /* it has registered at least once */

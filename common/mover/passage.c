@@ -30,7 +30,6 @@ json_t *layout_json(const struct table *table)
 struct gathering {
     const struct map *map;
     const struct table *table;
-    uint16_t source;
     json_t *passages;
     GHashTable *by_ends;
 };
@@ -42,11 +41,11 @@ static json_t *end_json(const struct map *map, uint16_t slot)
                  : json_null();
 }
 
-/* Takes the value, and drops it if the keys stay on their server or are another source's. */
+/* Takes the value, and drops it if the keys stay on their server. */
 static void item_add(const struct gathering *job, uint16_t source, uint16_t target, const char *list,
                      json_t *value)
 {
-    if (source == target || (job->source != NO_AGENT && source != job->source)) {
+    if (source == target) {
         json_decref(value);
         return;
     }
@@ -132,11 +131,10 @@ static void pins_gather(const struct gathering *job, const struct transfer *tran
     }
 }
 
-json_t *passages_json(const struct map *map, const struct table *table, const struct transfer *transfer,
-                      uint16_t source)
+json_t *passages_json(const struct map *map, const struct table *table, const struct transfer *transfer)
 {
     g_autoptr(GHashTable) by_ends = g_hash_table_new(NULL, NULL);
-    const struct gathering job = {map, table, source, json_array(), by_ends};
+    const struct gathering job = {map, table, json_array(), by_ends};
     if (transfer->kind == TRANSFER_KEYS) {
         keys_gather(&job, transfer);
         return job.passages;

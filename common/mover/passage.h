@@ -11,9 +11,8 @@
 json_t *layout_json(const struct table *table);
 
 /* An array of passages: for each source and target, the keys that go from the one to the other. Keys that are
- * being unmapped have a null target. With NO_AGENT it has those of every source. */
-json_t *passages_json(const struct map *map, const struct table *table, const struct transfer *transfer,
-                      uint16_t source);
+ * being unmapped have a null target. */
+json_t *passages_json(const struct map *map, const struct table *table, const struct transfer *transfer);
 
 /* The id of a passage's "source" or "target"; NULL if it has none. */
 static inline const char *passage_agent(json_t *passage, const char *end)

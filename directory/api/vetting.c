@@ -41,12 +41,12 @@ static void agent_ask(const struct api *api, const struct agent *agent, const ch
 
 /* Asks the live agents that the table may use. */
 static void agents_ask(const struct api *api, const struct map *map, const struct table *table,
-                       const char *verb, json_t *obstacles)
+                       uint64_t version, const char *verb, json_t *obstacles)
 {
     if (!table || !store_is_external(table->def.store))
         return;
     g_autoptr(json_t) body =
-        json_pack("{s:o,s:I}", "table", layout_json(table), "version", (json_int_t)map->mark.version);
+        json_pack("{s:o,s:I}", "table", layout_json(table), "version", (json_int_t)version);
     for (uint16_t slot = 0; slot < map->agents->count; slot++) {
         const struct agent *agent = map_agent(map, slot);
         if (agent && agent->owner.live && demand_is_met(demand_of(&table->def, NULL), agent))
@@ -72,14 +72,15 @@ bool table_vet_commit(struct request *request, struct command command, struct er
     draft_settle(&draft);
     const struct table *old = map_table(before, command.name), *next = map_table(draft.map, command.name);
     if (next && (!old || old->def.policy.settings != next->def.policy.settings))
-        agents_ask(api, draft.map, next, "check", obstacles);
+        agents_ask(api, draft.map, next, before->mark.version, "check", obstacles);
     if (json_array_size(obstacles))
         return obstacles_reply(request, "nothing was changed", obstacles);
 
     AUTO_MAP after = maplog_commit_prepared(api->log, &command, NULL, &(struct outcome){0}, error);
     if (!after)
         return false;
-    agents_ask(api, after, map_table(after, command.name), "install", obstacles);
+    g_autofree char *install = g_strdup_printf("tables/%s/install", command.name.data);
+    agents_ask(api, after, map_table(after, command.name), after->mark.version, install, obstacles);
     return json_array_size(obstacles)
                ? obstacles_reply(request,
                                  "the table is defined, but its fence is not installed everywhere; the "
@@ -91,7 +92,7 @@ bool table_vet_commit(struct request *request, struct command command, struct er
 static void transfer_vet(const struct api *api, const struct map *map, const struct table *table,
                          const struct transfer *transfer, json_t *obstacles)
 {
-    g_autoptr(json_t) passages = passages_json(map, table, transfer, NO_AGENT);
+    g_autoptr(json_t) passages = passages_json(map, table, transfer);
     size_t index;
     json_t *passage;
     json_array_foreach (passages, index, passage)

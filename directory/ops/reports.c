@@ -90,13 +90,11 @@ static void closing_begin(struct draft *draft, json_t *operation)
 }
 
 /* Lets every source resume its writes. They keep their copies, and say anew when they are ready. */
-static bool closing_undo(struct draft *draft, json_t *operation, const char *blocker, struct error *error)
+static bool closing_undo(struct draft *draft, json_t *operation, struct error *error)
 {
     json_int_t count = number_of(operation, "reopenings") + 1;
     json_object_update_new(operation, json_pack("{s:s,s:I,s:I}", "phase", "copying", "reopenings", count,
                                                 "reopened", (json_int_t)draft->map->mark.version));
-    if (*blocker)
-        json_object_set_new(operation, "blocker", json_string(blocker));
     change_transfer_phase(&draft->change, operation_table(draft, operation)->id,
                           operation_transfer(draft, operation)->id, PHASE_REOPENED);
     draft_settle(draft);
@@ -134,17 +132,14 @@ bool decide_report(struct draft *draft, const struct command *command, struct ou
     /* A report on an attempt that is over, or that a later one has overtaken, is late, not wrong. */
     g_autoptr(json_t) operation = operation_awaiting(draft, report);
     json_t *source = json_object_get(json_object_get(operation, "sources"), agent);
-    if (source && state == REPORT_BLOCKED && *problem && number_of(report, "version") < number_of(operation, "reopened")) {
-        /* Another source gave up waiting first, but this one knows for what. */
-        json_object_set_new(operation, "blocker", json_string(problem));
-        operation_note(draft, operation, NOTE_RUNNING);
-    }
     if (!source || (source_state(source) != REPORT_COPYING && state <= (int)source_state(source)) ||
         (state < REPORT_BROKEN && number_of(report, "version") < number_of(operation, "reopened")))
         return true;
     struct error failure;
+    if (*problem && state < REPORT_BROKEN)
+        json_object_set_new(operation, "blocker", json_string(problem));
     if (state == REPORT_BLOCKED) {
-        operation_continue(draft, operation, closing_undo(draft, operation, problem, &failure) ? NULL : &failure, outcome);
+        operation_continue(draft, operation, closing_undo(draft, operation, &failure) ? NULL : &failure, outcome);
         return true;
     }
     if (json_array_size(json_object_get(report, "obstacles")))
@@ -162,7 +157,7 @@ bool decide_report(struct draft *draft, const struct command *command, struct ou
 
     bool switching = least == REPORT_DRAINED;
     bool ok = state <= REPORT_DRAINED ? extent_check(draft, operation, &failure) && (!switching || parties_commit(draft, operation, &failure))
-                                      : error_set(&failure, ERR_CONFLICT, "agent %s: %s", agent, problem);
+                                      : json_object_get(operation, "obstacles") ? error_set(&failure, ERR_CONFLICT, "%s", problem) : error_set(&failure, ERR_CONFLICT, "agent %s: %s", agent, problem);
     if (ok && switching) {
         move_switch(draft, operation);
         outcome->switched = true;

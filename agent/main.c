@@ -74,11 +74,13 @@ static void identity_check(struct agent *self)
 static bool mover_open(const char *token, struct error *error)
 {
     struct driver *driver =
-        hook ? exec_driver(hook, 1000LL * flag_number("hook-timeout", hook_timeout, 1, HOOK_TIMEOUT_MAX), data, error)
+        hook ? exec_driver(hook, 1000LL * flag_number("hook-timeout", hook_timeout, 1, HOOK_TIMEOUT_MAX),
+                           data, error)
              : postgres_driver(conninfo, error);
     if (!driver && (conninfo || error->code == ERR_BAD_REQUEST))
         usage_fail("%s%s", conninfo ? "--postgres: " : "", error->message);
-    struct mover_options moving = {driver, member.self.store, member.self.owner.id, token, member_set_fitness, &member};
+    struct mover_options moving = {driver, member.self.store,  member.self.owner.id,
+                                   token,  member_set_fitness, &member};
     return driver && (member.mover = mover_start(&moving, error));
 }
 
@@ -120,7 +122,8 @@ int main(int argc, char **argv)
         {"zone", "ZONE", "The failure domain", &owner->zone},
         {"labels", "NAME=VALUE,...", "What tables may ask of their agents, such as region=eu", &labels},
         {"weight", "W", "This agent's share of partitions", &weight},
-        {"data", "DIR", "Where builtin keeps rows and exec its journal (partdir/agents/ID in your data folder)", &data},
+        {"data", "DIR",
+         "Where builtin keeps rows and exec its journal (partdir/agents/ID in your data folder)", &data},
         {0},
     };
     daemon_configure(argv, "Registers one server with a partdir cluster.", "127.0.0.1:7700", flags, &options);
@@ -133,7 +136,8 @@ int main(int argc, char **argv)
         member.self.store == STORE_BUILTIN ? CLAMP(g_get_num_processors() / 2, 1, THREADS_MAX) : 1;
     if (store_open(&error))
         server = server_start(&(struct server_options){options.listen, options.tokens, threads,
-                                                       member.mover ? mover_endpoints : agent_endpoints, agent_dispatch, &api, BODIES_MAX},
+                                                       member.mover ? mover_endpoints : agent_endpoints,
+                                                       agent_dispatch, &api, BODIES_MAX},
                               &error);
     if (!server) {
         log_error("%s", error.message);

@@ -157,7 +157,8 @@ const struct endpoint agent_endpoints[] = {
 
 bool agent_dispatch(struct request *request, struct error *error)
 {
-    if (((struct agent_api *)request->app)->member->self.store == STORE_NONE && request->endpoint->handle != agent_health_get)
+    if (((struct agent_api *)request->app)->member->self.store == STORE_NONE &&
+        request->endpoint->handle != agent_health_get)
         return error_set(error, ERR_UNSUPPORTED, "this agent runs store none, which has no rows");
     return request->endpoint->handle(request, error);
 }

@@ -8,9 +8,9 @@
 #define CHUNK_BODY (1100 * 1024 * 1024)
 
 /* An endpoint's lane is its place here. */
-enum lane { APPLY, OPEN, PROVE, JUDGE, QUIET, CHECK, INSTALL, TABLE_CHECK, TENANTS, SEQUENCES, INTERLEAVE };
-static mover_service *const services[] = {serve_apply, serve_open,    serve_prove,       serve_judge,
-                                          serve_quiet, serve_check,   serve_install,     serve_table_check,
+enum service { APPLY, OPEN, PROVE, JUDGE, QUIET, CHECK, INSTALL, TABLE_CHECK, TENANTS, SEQUENCES, INTERLEAVE };
+static mover_service *const services[] = {serve_apply,   serve_open,      serve_prove,     serve_judge,
+                                          serve_quiet,   serve_check,     serve_install,   serve_table_check,
                                           serve_tenants, serve_sequences, serve_interleave};
 
 static bool service_work(struct request *request, struct error *error)
@@ -28,7 +28,11 @@ static bool service_post(struct request *request, struct error *error)
     (void)error;
     const struct agent_api *api = request->app;
     int lane = request->endpoint->lane;
-    request_offload(request, lane == APPLY ? api->appliers : lane < CHECK ? api->answerers : api->workers, service_work);
+    request_offload(request,
+                    lane == APPLY  ? api->appliers
+                    : lane < CHECK ? api->answerers
+                                   : api->workers,
+                    service_work);
     return true;
 }
 

@@ -40,9 +40,11 @@ struct holdings {
 static struct holdings holdings_of(const struct member *member)
 {
     if (member->store)
-        return (struct holdings){builtin_router(member->store), builtin_cluster(member->store), builtin_disk(member->store)};
+        return (struct holdings){builtin_router(member->store), builtin_cluster(member->store),
+                                 builtin_disk(member->store)};
     if (member->mover)
-        return (struct holdings){mover_router(member->mover), mover_cluster(member->mover), mover_disk(member->mover)};
+        return (struct holdings){mover_router(member->mover), mover_cluster(member->mover),
+                                 mover_disk(member->mover)};
     return (struct holdings){0};
 }
 
@@ -167,7 +169,8 @@ static void check_done(void *context)
 static void check_work(void *context)
 {
     struct member *member = context;
-    member->check_passed = (!member->mover || mover_probe(member->mover, &member->check_problem)) && (!member->health_url || probe_health(member->health_url, &member->check_problem));
+    member->check_passed = (!member->mover || mover_probe(member->mover, &member->check_problem)) &&
+                           (!member->health_url || probe_health(member->health_url, &member->check_problem));
     loop_post(check_done, member);
 }
 

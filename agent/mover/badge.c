@@ -34,7 +34,8 @@ bool badge_read(json_t *note, const char *agent, struct badge *out, struct error
 static struct signature signature_at(const struct map *map, uint64_t version)
 {
     struct signature last = {0};
-    for (uint32_t i = 0; map->lineage && i < map->lineage->count && map->lineage->at[i].version <= version; i++)
+    for (uint32_t i = 0; map->lineage && i < map->lineage->count && map->lineage->at[i].version <= version;
+         i++)
         last = map->lineage->at[i];
     return last;
 }
@@ -55,7 +56,8 @@ bool badge_admits(const struct badge *badge, const struct map *map, struct error
     return mark_follows(badge->floor, map->mark, error) &&
            (!offered.version ||
             (offered.version == badge->signature.version && offered.writer == badge->signature.writer) ||
-            error_set(error, ERR_FOREIGN_MAP, "its map has forked from the one that the store last acted on"));
+            error_set(error, ERR_FOREIGN_MAP,
+                      "its map has forked from the one that the store last acted on"));
 }
 
 bool badge_is_outdated(const struct badge *badge, const struct map *map, const char *agent)

@@ -3,7 +3,8 @@
 enum key_type layout_key_type(json_t *layout)
 {
     enum key_type type = KEY_TYPE_COUNT - 1;
-    while (type && g_strcmp0(json_string_value(json_object_get(layout, "key_type")), key_type_names[type]) != 0)
+    while (type &&
+           g_strcmp0(json_string_value(json_object_get(layout, "key_type")), key_type_names[type]) != 0)
         type--;
     return type;
 }

@@ -20,7 +20,7 @@ enum pace {
 
 struct headway {
     enum pace pace;
-    uint64_t rows; /* so far */
+    uint64_t rows;  /* so far */
     uint64_t bytes; /* so far, beside those of the chunks */
 };
 
@@ -51,8 +51,8 @@ struct driver {
                     struct error *error);
     bool (*sequences)(struct driver *driver, uint64_t cluster, json_t *layout, json_t *highest,
                       struct error *error);
-    bool (*interleave)(struct driver *driver, uint64_t cluster, json_t *layout, json_t *highest, uint32_t index,
-                       uint32_t stride, struct error *error);
+    bool (*interleave)(struct driver *driver, uint64_t cluster, json_t *layout, json_t *highest,
+                       uint32_t index, uint32_t stride, struct error *error);
 
     /* No I/O. It borrows the passage. */
     struct session *(*session_new)(struct driver *driver, json_t *passage, enum side side);
@@ -72,8 +72,8 @@ struct driver {
     bool (*apply)(struct session *target, struct slice chunk, struct error *error);
     /* Has the copies compared, in the reads that follow. NULL in a store that compares under its fence. */
     bool (*verify)(struct session *source, struct error *error);
-    /* Durably refuses the keys' writes. ERR_OVERLOADED, from it or a read after it, means that it was too late
-     * for clock_ms() to be `deadline_ms`. */
+    /* Durably refuses the keys' writes. ERR_OVERLOADED, from it or a read after it, means that it was too
+     * late for clock_ms() to be `deadline_ms`. */
     bool (*fence)(struct session *source, int64_t deadline_ms, struct error *error);
     bool (*unfence)(struct session *source, struct error *error);
     /* Ends the stream, but no hold. */

@@ -1,5 +1,5 @@
-/* Holding writes for the switch. A source lifts a hold by itself only before it has said "drained". After that
- * it waits for a map: one that ends the attempt, or reopens it. */
+/* Holding writes for the switch. A source lifts a hold by itself only before it has said "drained". After
+ * that it waits for a map: one that ends the attempt, or reopens it. */
 #include "agent/mover/sender.h"
 
 #define FOLLOW_MS 10
@@ -23,7 +23,8 @@ static bool phase_await(struct sender *sender, bool closing, int64_t deadline_ms
     return transfer && transfer->closing == closing;
 }
 
-/* Keeps the targets level until the map has the transfer closing or not, and at least until `not_before_ms`. */
+/* Keeps the targets level until the map has the transfer closing or not, and at least until `not_before_ms`.
+ */
 static bool follow_until(struct sender *sender, bool closing, int64_t not_before_ms, struct error *error)
 {
     for (bool reached = false; !reached;) {
@@ -80,7 +81,8 @@ static bool switch_await(struct sender *sender, int64_t deadline_ms)
 static int64_t max_pause_ms(struct sender *sender)
 {
     LOCKED(&sender->mover->lock);
-    const struct table *table = sender_transfer(sender) ? map_table_by_id(sender->mover->map, sender->table->id) : sender->table;
+    const struct table *table =
+        sender_transfer(sender) ? map_table_by_id(sender->mover->map, sender->table->id) : sender->table;
     g_autoptr(json_t) layout = layout_json(table);
     return passage_number(layout, "max_pause");
 }

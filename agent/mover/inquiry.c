@@ -26,7 +26,8 @@ json_t *serve_check(struct mover *mover, const char *subject, struct slice body,
         return table_check(mover, map, passage_layout(asked), error);
     json_object_set_new(asked, "cluster", word_json(map->mark.cluster));
     g_autoptr(json_t) obstacles = json_array();
-    return passage_vet(mover, map, asked, obstacles, error) ? json_pack("{s:O}", "obstacles", obstacles) : NULL;
+    return passage_vet(mover, map, asked, obstacles, error) ? json_pack("{s:O}", "obstacles", obstacles)
+                                                            : NULL;
 }
 
 /* A table of this agent's store on its newest map. */
@@ -52,14 +53,15 @@ static bool subject_find(struct mover *mover, const char *name, struct slice bod
 {
     out->driver = mover->options.driver;
     if (!supported)
-        return error_set(error, ERR_UNSUPPORTED, "store %s cannot tell that", store_names[mover->options.store]);
+        return error_set(error, ERR_UNSUPPORTED, "store %s cannot tell that",
+                         store_names[mover->options.store]);
     if (!(out->body = body.len ? json_read_object(body, error) : json_object()) ||
         !(out->map = mover_map(mover, passage_number(out->body, "version"), error)))
         return false;
     out->table = map_table(out->map, slice_text(name));
     if (!out->table || out->table->def.store != mover->options.store)
-        return error_set(error, ERR_NOT_FOUND, "there is no table %s of store %s", quote(slice_text(name)).text,
-                         store_names[mover->options.store]);
+        return error_set(error, ERR_NOT_FOUND, "there is no table %s of store %s",
+                         quote(slice_text(name)).text, store_names[mover->options.store]);
     out->layout = layout_json(out->table);
     return true;
 }
@@ -75,7 +77,8 @@ json_t *serve_install(struct mover *mover, const char *subject, struct slice bod
 json_t *serve_table_check(struct mover *mover, const char *subject, struct slice body, struct error *error)
 {
     AUTO_SUBJECT it = {0};
-    return subject_find(mover, subject, body, true, &it, error) ? table_check(mover, it.map, it.layout, error) : NULL;
+    return subject_find(mover, subject, body, true, &it, error) ? table_check(mover, it.map, it.layout, error)
+                                                                : NULL;
 }
 
 struct roll {
@@ -87,8 +90,9 @@ static void tenant_list(struct slice stored, uint64_t rows, uint64_t bytes, void
 {
     const struct roll *roll = context;
     struct key_room room;
-    json_array_append_new(roll->tenants, json_pack("{s:o,s:I,s:I}", "key", json_key(key_text(roll->type, stored, &room)),
-                                                   "rows", (json_int_t)rows, "bytes", (json_int_t)bytes));
+    json_array_append_new(roll->tenants,
+                          json_pack("{s:o,s:I,s:I}", "key", json_key(key_text(roll->type, stored, &room)),
+                                    "rows", (json_int_t)rows, "bytes", (json_int_t)bytes));
 }
 
 json_t *serve_tenants(struct mover *mover, const char *subject, struct slice body, struct error *error)

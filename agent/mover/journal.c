@@ -58,7 +58,8 @@ static struct part *part_add(struct mover *mover, json_t *passage, enum side sid
 {
     struct driver *driver = mover->options.driver;
     struct part *part = g_new(struct part, 1);
-    *part = (struct part){mover, part_name(passage), json_incref(passage), side, driver->session_new(driver, passage, side)};
+    *part = (struct part){mover, part_name(passage), json_incref(passage), side,
+                          driver->session_new(driver, passage, side)};
     g_hash_table_insert(mover->parts, part->name, part);
     return part;
 }
@@ -72,7 +73,8 @@ struct part *journal_add(struct mover *mover, const struct map *map, json_t *pas
     g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&mover->notes_lock);
     g_mutex_lock(&mover->lock);
     /* Once an attempt is over, a later move of its keys does not wait for parts that it has yet to add. */
-    bool fresh = !g_hash_table_contains(mover->parts, name) && mover->map && attempt_running(mover->map, passage);
+    bool fresh =
+        !g_hash_table_contains(mover->parts, name) && mover->map && attempt_running(mover->map, passage);
     struct part *part = fresh ? part_add(mover, passage, side) : NULL;
     if (part)
         part->busy = true;
@@ -116,7 +118,8 @@ static bool badge_load(struct mover *mover, json_t *notes, struct badge *badge, 
     if (text && !(note && badge_read(note, agent, badge, error)))
         return false;
     AUTO_MAP map = cell_acquire(&mover->router->cell);
-    if (text && !(map && badge_admits(badge, map, &(struct error){0}) && badge_is_outdated(badge, map, agent)))
+    if (text &&
+        !(map && badge_admits(badge, map, &(struct error){0}) && badge_is_outdated(badge, map, agent)))
         return true;
     badge->disk = random_id() | 1;
     return badge_write(mover, badge, error);

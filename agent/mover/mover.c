@@ -17,7 +17,8 @@ static void senders_start(struct mover *mover)
     json_t *running = json_object();
     const struct table *table;
     PAGED_EACH (table, mover->map->tables) {
-        for (uint32_t i = 0; table->def.store == mover->options.store && i < table_transfer_count(table); i++) {
+        for (uint32_t i = 0; table->def.store == mover->options.store && i < table_transfer_count(table);
+             i++) {
             const struct transfer *transfer = table->transfers->at[i];
             if (!transfer->attempt)
                 continue;
@@ -41,7 +42,8 @@ void mover_review(struct mover *mover)
     bool fit = !known || badge_admits(&mover->badge, map, &refusal);
     bool sound = known && fit && badge_is_sound(&mover->badge, map, options->agent, &refusal);
     fit = fit && !(known && badge_is_outdated(&mover->badge, map, options->agent));
-    if (!sound && (!fit || refusal.code != ERR_BEHIND) && strcmp(refusal.message, mover->refusal.message) != 0)
+    if (!sound && (!fit || refusal.code != ERR_BEHIND) &&
+        strcmp(refusal.message, mover->refusal.message) != 0)
         log_error("nothing will be moved: %s", refusal.message);
     mover->refusal = refusal;
     if (fit != mover->fit)

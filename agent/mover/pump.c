@@ -26,7 +26,8 @@ static bool target_await(struct sender *sender, const struct channel *channel, i
     return true;
 }
 
-static bool chunk_send(struct sender *sender, struct channel *channel, int64_t deadline_ms, struct error *error)
+static bool chunk_send(struct sender *sender, struct channel *channel, int64_t deadline_ms,
+                       struct error *error)
 {
     if (!channel->chunk.len)
         return true;
@@ -72,7 +73,8 @@ static bool channel_pump(struct sender *sender, struct channel *channel, enum pa
 bool channels_pump(struct sender *sender, enum pace pace, int64_t deadline_ms, struct error *error)
 {
     for (size_t i = 0; i < sender->channels->len; i++)
-        if (!channel_pump(sender, &g_array_index(sender->channels, struct channel, i), pace, deadline_ms, error))
+        if (!channel_pump(sender, &g_array_index(sender->channels, struct channel, i), pace, deadline_ms,
+                          error))
             return false;
     for (size_t i = 0; i < sender->channels->len; i++)
         if (!target_await(sender, &g_array_index(sender->channels, struct channel, i), deadline_ms, error))

@@ -22,7 +22,8 @@ static const struct map *passage_admit(struct mover *mover, json_t *passage, str
 json_t *serve_judge(struct mover *mover, const char *subject, struct slice body, struct error *error)
 {
     (void)subject;
-    size_t head = body.len ? strnlen((const char *)body.data, body.len) : 0, skipped = MIN(head + 1, body.len);
+    size_t head = body.len ? strnlen((const char *)body.data, body.len) : 0,
+           skipped = MIN(head + 1, body.len);
     g_autoptr(json_t) passage = json_read_object(slice_of(body.data, head), error);
     AUTO_MAP map = passage_admit(mover, passage, error);
     if (!map)
@@ -54,7 +55,8 @@ json_t *serve_apply(struct mover *mover, const char *subject, struct slice body,
 {
     g_mutex_lock(&mover->lock);
     struct part *part = g_hash_table_lookup(mover->parts, subject);
-    bool ready = part && !part->busy && part->side == SIDE_TARGET && part->opened && mover->map && mover->options.driver->apply;
+    bool ready = part && !part->busy && part->side == SIDE_TARGET && part->opened && mover->map &&
+                 mover->options.driver->apply;
     if (ready)
         part->busy = true;
     g_mutex_unlock(&mover->lock);

@@ -51,13 +51,16 @@ static bool passage_clear(struct sender *sender, json_t *passage, json_t *obstac
         if (map && (is_ours(sender, passage) ? passage_vet(sender->mover, map, passage, obstacles, error)
                                              : parts_await_clear(sender->mover, passage, error)))
             return true;
-        int64_t patience_ms = error->code == ERR_UNAVAILABLE ? ABSENCE_MS : error->code == ERR_OVERLOADED ? CLEARING_MS : 0;
+        int64_t patience_ms = error->code == ERR_UNAVAILABLE  ? ABSENCE_MS
+                              : error->code == ERR_OVERLOADED ? CLEARING_MS
+                                                              : 0;
         if (clock_ms() - start_ms >= patience_ms || !sender_sleep(sender, clock_ms() + RETRY_MS, error))
             return false;
     }
 }
 
-static bool target_call(struct sender *sender, json_t *passage, const char *verb, json_t *body, struct error *error)
+static bool target_call(struct sender *sender, json_t *passage, const char *verb, json_t *body,
+                        struct error *error)
 {
     AUTO_MAP map = mover_map(sender->mover, 0, error);
     if (!map)
@@ -86,7 +89,14 @@ static bool passage_open(struct sender *sender, json_t *passage, struct error *e
     g_autofree char *verb = g_strconcat("apply/", part->name, NULL);
     g_autofree char *url = end_url(map, passage, SIDE_TARGET, verb);
     g_array_append_vals(sender->channels, &(struct channel){part, courier_new(mover->outbound, url)}, 1);
-    return target_call(sender, passage, "open", passage, error) && mover->options.driver->open(part->session, error);
+    return target_call(sender, passage, "open", passage, error) &&
+           mover->options.driver->open(part->session, error);
+}
+
+static json_int_t end_slot(const struct sender *sender, json_t *passage, const char *end)
+{
+    const char *id = passage_agent(passage, end);
+    return id ? map_agent_slot(sender->map, slice_text(id)) : NO_AGENT;
 }
 
 /* This agent's, and any that unmap keys. */
@@ -97,7 +107,7 @@ static json_t *passages_choose(const struct sender *sender)
     size_t index;
     json_array_foreach (all, index, passage) {
         json_object_update(passage, sender->attempt);
-        json_object_set_new(passage, "leg", json_integer((json_int_t)index));
+        json_object_set_new(passage, "leg", json_integer(end_slot(sender, passage, "source") << 16 | end_slot(sender, passage, "target")));
         if (is_ours(sender, passage) || !passage_agent(passage, "target"))
             json_array_append(chosen, passage);
     }
@@ -135,7 +145,8 @@ static bool copies_prove(struct sender *sender, struct error *error)
 {
     for (size_t i = 0; i < sender->channels->len; i++) {
         struct session *session = g_array_index(sender->channels, struct channel, i).part->session;
-        if ((session->driver->verify && !session->driver->verify(session, error)) || !channels_pump(sender, PACE_LEVEL, 0, error) ||
+        if ((session->driver->verify && !session->driver->verify(session, error)) ||
+            !channels_pump(sender, PACE_LEVEL, 0, error) ||
             !target_call(sender, session->passage, "prove", sender->attempt, error))
             return false;
     }
@@ -208,8 +219,13 @@ void sender_start(struct mover *mover, const struct map *map, const struct table
                                 word_json(map->mark.cluster), "transfer", transfer->id, "attempt",
                                 (json_int_t)transfer->attempt, "rate", (json_int_t)transfer->rate);
     struct sender *sender = g_new(struct sender, 1);
-    *sender = (struct sender){mover,   shared_ref(map),   table, transfer,
-                              attempt, g_ptr_array_new(), g_array_new(FALSE, TRUE, sizeof(struct channel)),
+    *sender = (struct sender){mover,
+                              shared_ref(map),
+                              table,
+                              transfer,
+                              attempt,
+                              g_ptr_array_new(),
+                              g_array_new(FALSE, TRUE, sizeof(struct channel)),
                               .told = true};
     workers_submit(mover->senders, sender_run, sender);
 }

@@ -33,7 +33,7 @@ struct sender {
     uint64_t held_version; /* of the map that called for the last hold */
     bool holding;          /* or about to */
     bool told;             /* a directory has taken the state */
-    struct error problem; /* why it broke, or what last blocked it */
+    struct error problem;  /* why it broke, or what last blocked it */
     json_t *obstacles;
     json_t *targets;
     uint64_t rows;
@@ -53,8 +53,8 @@ void herald_announce(struct sender *sender, enum report_state state, const struc
 
 /* pump.c. Each fails once the attempt is over. */
 bool sender_sleep(struct sender *sender, int64_t until_ms, struct error *error);
-/* Sends every channel's chunks until it has come this far, and the target has applied them. A deadline that is
- * not 0 gives ERR_OVERLOADED, after which pumping may go on. */
+/* Sends every channel's chunks until it has come this far, and the target has applied them. A deadline that
+ * is not 0 gives ERR_OVERLOADED, after which pumping may go on. */
 bool channels_pump(struct sender *sender, enum pace pace, int64_t deadline_ms, struct error *error);
 
 /* hold.c: from ready to the end of the attempt. */

@@ -49,8 +49,7 @@ static void part_settle(void *context)
 
     /* Rows go only once the store knows of the map that proves it; writes need not wait for that. */
     struct error error;
-    if ((!verdict_is_urgent(part->verdict, part->side) &&
-         !journal_advance(mover, part->proof, 0, &error)) ||
+    if ((!verdict_is_urgent(part->verdict, part->side) && !journal_advance(mover, part->proof, 0, &error)) ||
         !verdict_execute(part, &error) || !journal_advance(mover, part->proof, 0, &error) ||
         !journal_remove(part, &error)) {
         if (strcmp(error.message, part->problem.message) != 0)
@@ -65,7 +64,8 @@ void parts_tend(struct mover *mover)
 {
     GHashTableIter each;
     void *member;
-    for (g_hash_table_iter_init(&each, mover->parts); mover->map && g_hash_table_iter_next(&each, NULL, &member);) {
+    for (g_hash_table_iter_init(&each, mover->parts);
+         mover->map && g_hash_table_iter_next(&each, NULL, &member);) {
         struct part *part = member;
         if (part->busy || part->failed)
             continue;
@@ -94,7 +94,8 @@ static bool is_clear(struct mover *mover, json_t *passage)
 {
     GHashTableIter each;
     void *member;
-    for (g_hash_table_iter_init(&each, mover->parts); mover->map && g_hash_table_iter_next(&each, NULL, &member);) {
+    for (g_hash_table_iter_init(&each, mover->parts);
+         mover->map && g_hash_table_iter_next(&each, NULL, &member);) {
         json_t *other = ((struct part *)member)->passage;
         if (!attempt_running(mover->map, other) && passages_overlap(passage, other))
             return false;

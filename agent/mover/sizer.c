@@ -55,7 +55,8 @@ static void table_weigh(struct driver *driver, const struct map *map, const stru
     if (weighing->read_ms && start_ms < weighing->read_ms + rest_ms)
         return;
     g_autoptr(json_t) layout = layout_json(table);
-    GHashTable *keys = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
+    GHashTable *keys =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
     if (!driver->tenants(driver, map->mark.cluster, layout, key_weigh, keys, &(struct error){0}))
         g_clear_pointer(&keys, g_hash_table_unref);
     g_clear_pointer(&weighing->keys, g_hash_table_unref);
@@ -77,9 +78,10 @@ static void partitions_add(const struct table *table, uint16_t slot, GHashTable 
     const struct partition *partition;
     PAGED_EACH (partition, table->partitions)
         if (partition->leader == slot)
-            json_array_append_new(items, json_pack("{s:s,s:i,s:I,s:I}", "table", table->def.name, "partition",
-                                                   partition->id, "rows", (json_int_t)sums[partition->id].rows,
-                                                   "bytes", (json_int_t)sums[partition->id].bytes));
+            json_array_append_new(items,
+                                  json_pack("{s:s,s:i,s:I,s:I}", "table", table->def.name, "partition",
+                                            partition->id, "rows", (json_int_t)sums[partition->id].rows,
+                                            "bytes", (json_int_t)sums[partition->id].bytes));
 }
 
 struct sizer {
@@ -124,10 +126,11 @@ static void sizes_tell(struct sizer *sizer, CURL *curl, const struct map *map)
     void *id, *weighing;
     for (g_hash_table_iter_init(&each, sizer->weighings); g_hash_table_iter_next(&each, &id, &weighing);)
         if (((struct weighing *)weighing)->keys)
-            partitions_add(map_table_by_id(map, GPOINTER_TO_UINT(id)), slot, ((struct weighing *)weighing)->keys, items);
+            partitions_add(map_table_by_id(map, GPOINTER_TO_UINT(id)), slot,
+                           ((struct weighing *)weighing)->keys, items);
     /* The shortest period, so as not to dilute traffic that the user's application reports. */
-    g_autoptr(json_t) report =
-        json_pack("{s:I,s:i,s:o}", "version", (json_int_t)map->mark.version, "period_ms", 1, "partitions", items);
+    g_autoptr(json_t) report = json_pack("{s:I,s:i,s:o}", "version", (json_int_t)map->mark.version,
+                                         "period_ms", 1, "partitions", items);
     g_autofree char *path = g_strdup_printf("/v1/agents/%s/load", agent);
     if (mover_tell(sizer->mover, curl, &sizer->failures, path, report, &(struct error){0})) {
         sizer->told = sum;

@@ -43,10 +43,10 @@ struct mover {
     struct badge badge;
     bool confirmed; /* a directory has brought the router's map up to its own */
     bool fit;
-    const struct map *map;  /* the newest; NULL while the store may not act on it */
-    struct error refusal;   /* why that is NULL */
-    GHashTable *parts;      /* by name */
-    json_t *attempts;       /* the running ones that a sender has been started for, as its members' names */
+    const struct map *map; /* the newest; NULL while the store may not act on it */
+    struct error refusal;  /* why that is NULL */
+    GHashTable *parts;     /* by name */
+    json_t *attempts;      /* the running ones that a sender has been started for, as its members' names */
 };
 
 /* mover.c */

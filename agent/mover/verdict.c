@@ -10,7 +10,8 @@ const struct transfer *attempt_running(const struct map *map, json_t *passage)
     const struct table *table = passage_table(map, passage);
     const struct transfer *transfer =
         table ? table_transfer(table, (uint32_t)passage_number(passage, "transfer")) : NULL;
-    return transfer && transfer->attempt && (json_int_t)transfer->attempt == passage_number(passage, "attempt")
+    return transfer && transfer->attempt &&
+                   (json_int_t)transfer->attempt == passage_number(passage, "attempt")
                ? transfer
                : NULL;
 }
@@ -38,7 +39,8 @@ static void key_poll(struct slice stored, void *context)
 /* A set of enum owner. A range switches whole, so its start speaks for it. */
 static unsigned owners_poll(const struct map *map, json_t *passage, const char *agent)
 {
-    struct poll poll = {passage_table(map, passage), agent ? map_agent_slot(map, slice_text(agent)) : NO_AGENT};
+    struct poll poll = {passage_table(map, passage),
+                        agent ? map_agent_slot(map, slice_text(agent)) : NO_AGENT};
     if (!poll.table || poll.self == NO_AGENT || !passage_keys(passage, "keys", key_poll, &poll))
         return OWNER_UNKNOWN;
     size_t index;

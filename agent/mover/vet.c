@@ -49,7 +49,8 @@ bool passage_vet(struct mover *mover, const struct map *map, json_t *passage, js
     g_autoptr(CURL) curl = outbound_handle(mover->outbound);
     g_autoptr(json_t) found = json_array();
     struct session *session = driver->session_new(driver, passage, SIDE_SOURCE);
-    bool ok = driver->check(session, target_judge, &(struct hearing){curl, url, passage, obstacles}, found, error);
+    bool ok =
+        driver->check(session, target_judge, &(struct hearing){curl, url, passage, obstacles}, found, error);
     driver->session_free(session);
     obstacles_sign(mover, found, obstacles);
     return ok;

@@ -18,11 +18,10 @@ json_t *layout_json(const struct table *table)
 {
     const struct definition *def = &table->def;
     bool hashed = def->scheme == SCHEME_HASH || def->scheme == SCHEME_MODULO;
-    json_t *layout =
-        json_pack("{s:s,s:i,s:s,s:s,s:s*,s:o*}", "name", def->name, "id", table->id, "key_type",
-                  key_type_names[def->key_type], "scheme", scheme_names[def->scheme], "hash",
-                  hashed ? hash_names[def->hash] : NULL, "partitions",
-                  def->scheme == SCHEME_MODULO ? json_integer(table->partition_count) : NULL);
+    json_t *layout = json_pack("{s:s,s:i,s:s,s:s,s:s*,s:o*}", "name", def->name, "id", table->id, "key_type",
+                               key_type_names[def->key_type], "scheme", scheme_names[def->scheme], "hash",
+                               hashed ? hash_names[def->hash] : NULL, "partitions",
+                               def->scheme == SCHEME_MODULO ? json_integer(table->partition_count) : NULL);
     json_object_update_new(layout, json_loads(def->policy.settings ? def->policy.settings : "{}", 0, NULL));
     return layout;
 }

@@ -22,8 +22,8 @@ enum report_state {
     REPORT_STATE_COUNT,
 };
 
-static const char *const report_states[REPORT_STATE_COUNT] = {"copying", "ready", "drained", "blocked", "broken",
-                                                              "failed"};
+static const char *const report_states[REPORT_STATE_COUNT] = {"copying", "ready",  "drained",
+                                                              "blocked", "broken", "failed"};
 
 /* Agent to directory, as JSON. It concerns only partitions whose term is no later than `version`.
  *

@@ -80,7 +80,8 @@ static bool operation_poll(void *context, bool expired)
               error_set(&error, ERR_CONFLICT, "operation %" PRIu64 " %s: %s", job->proposal.outcome.operation,
                         state, why ? why : "by request");
     if (!ok && json_object_get(operation, "obstacles")) {
-        g_autofree char *lead = g_strdup_printf("operation %" PRIu64 " failed", job->proposal.outcome.operation);
+        g_autofree char *lead =
+            g_strdup_printf("operation %" PRIu64 " failed", job->proposal.outcome.operation);
         obstacles_reply(job->request, lead, json_object_get(operation, "obstacles"));
         job_free(job);
         return true;
@@ -342,7 +343,8 @@ bool table_create(struct request *request, struct error *error)
         return false;
     }
     if (vetting_applies(request)) {
-        bool replied = table_vet_commit(request, (struct command){decide_create_table, .prepared = &spec}, error);
+        bool replied =
+            table_vet_commit(request, (struct command){decide_create_table, .prepared = &spec}, error);
         spec_clear(&spec);
         return replied;
     }

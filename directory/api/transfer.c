@@ -55,7 +55,8 @@ static bool import_finish(struct request *request, struct import *import, struct
     g_autoptr(json_t) obstacles = json_array();
     if (command.dry_run && import->reroutes) {
         g_autoptr(json_t) steps = json_pack("[o]", step_move_keys(import->moved, import->involved));
-        steps_vet(api_of(request), result, map_table_by_id(result, import->table), steps, buf_slice(&import->change), obstacles);
+        steps_vet(api_of(request), result, map_table_by_id(result, import->table), steps,
+                  buf_slice(&import->change), obstacles);
     }
     if (json_array_size(obstacles))
         return obstacles_reply(request, MOVE_WOULD_FAIL, obstacles);

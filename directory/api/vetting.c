@@ -30,7 +30,8 @@ static void agent_ask(const struct api *api, const struct agent *agent, const ch
 {
     struct error error = {ERR_NO_MEMORY, "out of memory"};
     g_autoptr(CURL) curl = http_handle(api->token);
-    g_autoptr(json_t) reply = curl ? call_mover(curl, agent->owner.address, verb, body, ASK_MS, &error) : NULL;
+    g_autoptr(json_t) reply =
+        curl ? call_mover(curl, agent->owner.address, verb, body, ASK_MS, &error) : NULL;
     if (!reply)
         obstacle_add(obstacles, "agent %s: %s", agent->owner.id, error.message);
     size_t index;

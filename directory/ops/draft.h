@@ -70,8 +70,8 @@ struct command {
 
 #define ACTOR_AUTOMATIC "partdir"
 
-/* Fill in the fields after `ledger` and before `change` yourself. A rehearsal, which starts no operation and is
- * never committed, needs no ledger. */
+/* Fill in the fields after `ledger` and before `change` yourself. A rehearsal, which starts no operation and
+ * is never committed, needs no ledger. */
 void draft_open(struct draft *draft, const struct map *base, const struct ledger *ledger);
 void draft_close(struct draft *draft);
 

@@ -51,7 +51,8 @@ static void transfer_end(struct draft *draft, json_t *operation, bool apply)
         draft_set_rules(draft, table, &next, rules_after(table_partition(table, next.id), &next, operation));
     }
     draft_settle(draft);
-    for (const char *const *name = (const char *const[]){"transfer", "phase", "sources", "blocked_ms", "reopened", NULL};
+    for (const char *const *name =
+             (const char *const[]){"transfer", "phase", "sources", "blocked_ms", "reopened", NULL};
          *name; name++)
         json_object_del(operation, *name);
 }

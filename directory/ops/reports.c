@@ -101,8 +101,8 @@ static bool closing_undo(struct draft *draft, json_t *operation, struct error *e
     const char *id;
     json_t *source;
     json_object_foreach (json_object_get(operation, "sources"), id, source)
-        json_object_update_new(source, json_pack("{s:b,s:b,s:I}", "ready", false, "drained", false, "heard_ms",
-                                                 (json_int_t)draft->wall_ms));
+        json_object_update_new(source, json_pack("{s:b,s:b,s:I}", "ready", false, "drained", false,
+                                                 "heard_ms", (json_int_t)draft->wall_ms));
     move_sum_progress(draft, operation);
     return count < REOPENINGS_MAX ||
            error_set(error, ERR_CONFLICT, "writes could not be held within max_pause in %d tries: %s",
@@ -139,7 +139,8 @@ bool decide_report(struct draft *draft, const struct command *command, struct ou
     if (*problem && state < REPORT_BROKEN)
         json_object_set_new(operation, "blocker", json_string(problem));
     if (state == REPORT_BLOCKED) {
-        operation_continue(draft, operation, closing_undo(draft, operation, &failure) ? NULL : &failure, outcome);
+        operation_continue(draft, operation, closing_undo(draft, operation, &failure) ? NULL : &failure,
+                           outcome);
         return true;
     }
     if (json_array_size(json_object_get(report, "obstacles")))
@@ -156,8 +157,11 @@ bool decide_report(struct draft *draft, const struct command *command, struct ou
     move_sum_progress(draft, operation);
 
     bool switching = least == REPORT_DRAINED;
-    bool ok = state <= REPORT_DRAINED ? extent_check(draft, operation, &failure) && (!switching || parties_commit(draft, operation, &failure))
-                                      : json_object_get(operation, "obstacles") ? error_set(&failure, ERR_CONFLICT, "%s", problem) : error_set(&failure, ERR_CONFLICT, "agent %s: %s", agent, problem);
+    bool ok = state <= REPORT_DRAINED ? extent_check(draft, operation, &failure) &&
+                                            (!switching || parties_commit(draft, operation, &failure))
+              : json_object_get(operation, "obstacles")
+                  ? error_set(&failure, ERR_CONFLICT, "%s", problem)
+                  : error_set(&failure, ERR_CONFLICT, "agent %s: %s", agent, problem);
     if (ok && switching) {
         move_switch(draft, operation);
         outcome->switched = true;

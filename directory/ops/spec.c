@@ -43,14 +43,17 @@ bool policy_parse(json_t *body, struct policy *policy, char **labels, struct err
         (asked && !labels_from_json(asked, labels, error)))
         return false;
     *policy = (struct policy){asked ? *labels : policy->labels, (uint64_t)split_bytes,
-                              json_is_boolean(automatic) ? json_is_false(automatic) : policy->manual, policy->settings};
+                              json_is_boolean(automatic) ? json_is_false(automatic) : policy->manual,
+                              policy->settings};
     return true;
 }
 
 static bool definition_parse(json_t *body, struct table_spec *spec, struct error *error)
 {
     int scheme, hash, key_type, assign;
-    const char *store = json_object_get(body, "postgres") ? "postgres" : json_object_get(body, "exec") ? "exec" : NULL;
+    const char *store = json_object_get(body, "postgres") ? "postgres"
+                        : json_object_get(body, "exec")   ? "exec"
+                                                          : NULL;
     if (!field_choice(body, "scheme", scheme_names, SCHEME_COUNT, &scheme, error))
         return false;
     if (!json_field_text(body, "store", &store, error) ||

@@ -65,7 +65,8 @@ static bool redundancy_complete(enum store store, struct redundancy *copies, str
         copies->min_wanted = default_min(copies->replicas);
     copies->min_in_sync = copies->min_wanted;
     if (store != STORE_BUILTIN && copies->replicas > 1)
-        return error_set(error, ERR_UNSUPPORTED, "store \"%s\" keeps no copies, so \"replicas\" must be 1", store_names[store]);
+        return error_set(error, ERR_UNSUPPORTED, "store \"%s\" keeps no copies, so \"replicas\" must be 1",
+                         store_names[store]);
     return copies->min_wanted <= copies->replicas ||
            error_set(error, ERR_BAD_REQUEST,
                      "\"min_in_sync\" is %u, which is more than the %u of \"replicas\"", copies->min_wanted,
@@ -74,7 +75,8 @@ static bool redundancy_complete(enum store store, struct redundancy *copies, str
 
 static bool policy_equal(struct policy a, struct policy b)
 {
-    return g_strcmp0(a.labels, b.labels) == 0 && a.split_bytes == b.split_bytes && a.manual == b.manual && g_strcmp0(a.settings, b.settings) == 0;
+    return g_strcmp0(a.labels, b.labels) == 0 && a.split_bytes == b.split_bytes && a.manual == b.manual &&
+           g_strcmp0(a.settings, b.settings) == 0;
 }
 
 bool decide_create_table(struct draft *draft, const struct command *command, struct outcome *outcome,
@@ -166,7 +168,8 @@ static bool demands_check(const struct map *map, const struct table *table, cons
 static bool rest_check(const struct table *table, struct error *error)
 {
     return !table_transfer_count(table) ||
-           error_set(error, ERR_CONFLICT, "table \"%s\" has moves under way; cancel them or wait", table->def.name);
+           error_set(error, ERR_CONFLICT, "table \"%s\" has moves under way; cancel them or wait",
+                     table->def.name);
 }
 
 bool decide_change_table(struct draft *draft, const struct command *command, struct outcome *outcome,
@@ -200,10 +203,10 @@ bool decide_change_table(struct draft *draft, const struct command *command, str
     }
     if (!policy_equal(next.policy, now->policy)) {
         change_policy(&draft->change, table->id, next.policy);
-        g_autofree char *detail =
-            g_strdup_printf("labels %s, auto_balance %s, split_bytes %" PRIu64 "%s%.200s",
-                            next.policy.labels ? next.policy.labels : "none",
-                            next.policy.manual ? "false" : "true", policy_split_bytes(next.policy), settings ? ", " : "", settings ? settings : "");
+        g_autofree char *detail = g_strdup_printf(
+            "labels %s, auto_balance %s, split_bytes %" PRIu64 "%s%.200s",
+            next.policy.labels ? next.policy.labels : "none", next.policy.manual ? "false" : "true",
+            policy_split_bytes(next.policy), settings ? ", " : "", settings ? settings : "");
         draft_record(draft, command, &(struct history){"policy", now->name, .detail = detail});
     }
     return true;

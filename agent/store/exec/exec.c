@@ -62,9 +62,12 @@ static void session_close(struct session *session)
 
 static void input_write(struct session *session, const char *step, struct buf *out)
 {
-    g_autoptr(json_t) input = json_pack("{s:i,s:s,s:s,s:b}", "format", HOOK_FORMAT, "step", step, "side",
-                                        side_names[session->side], "fenced", own(session)->held_until_ms != 0);
-    for (const char *const *name = (const char *const[]){"table", "source", "target", "keys", "ranges", "except", "attempt", "rate", NULL}; *name; name++) {
+    g_autoptr(json_t) input =
+        json_pack("{s:i,s:s,s:s,s:b}", "format", HOOK_FORMAT, "step", step, "side", side_names[session->side],
+                  "fenced", own(session)->held_until_ms != 0);
+    for (const char *const *name = (const char *const[]){"table", "source", "target", "keys", "ranges",
+                                                         "except", "attempt", "rate", NULL};
+         *name; name++) {
         json_t *value = json_object_get(session->passage, *name);
         json_object_set(input, *name, value ? value : json_null());
     }
@@ -81,10 +84,12 @@ static json_t *step_ask(struct session *session, const char *step, struct error 
     AUTO_BUF output = {0};
     input_write(session, step, &input);
     struct hook_run run = {driver->program, step, buf_slice(&input),
-                           it->held_until_ms ? it->held_until_ms : clock_ms() + driver->timeout_ms, &it->cancelled};
+                           it->held_until_ms ? it->held_until_ms : clock_ms() + driver->timeout_ms,
+                           &it->cancelled};
     if ((input.failed && !error_no_memory(error)) || !hook_run(&run, &output, error)) {
         if (run.late && it->held_until_ms)
-            error_format(error, ERR_OVERLOADED, "%s; if it needs longer, raise the table's max_pause", error->message);
+            error_format(error, ERR_OVERLOADED, "%s; if it needs longer, raise the table's max_pause",
+                         error->message);
         return NULL;
     }
     json_t *answer = json_read_object(buf_slice(&output), &(struct error){0});
@@ -104,7 +109,8 @@ static bool side_check(struct session *session, struct slice chunk, json_t *obst
     size_t index;
     json_t *obstacle;
     json_array_foreach (json_object_get(answer, "obstacles"), index, obstacle)
-        obstacle_add(obstacles, "%.500s", json_is_string(obstacle) ? json_string_value(obstacle) : "the hook objects");
+        obstacle_add(obstacles, "%.500s",
+                     json_is_string(obstacle) ? json_string_value(obstacle) : "the hook objects");
     if (!answer && error->code == ERR_CONFLICT)
         obstacle_add(obstacles, "%s", error->message);
     return answer || error->code == ERR_CONFLICT;
@@ -124,7 +130,8 @@ static bool session_open(struct session *session, struct error *error)
 }
 
 /* The hook takes the rows across by itself, so there are no chunks. */
-static bool rows_carry(struct session *session, struct buf *chunk, struct headway *headway, struct error *error)
+static bool rows_carry(struct session *session, struct buf *chunk, struct headway *headway,
+                       struct error *error)
 {
     struct exec_session *it = own(session);
     struct headway *now = &it->headway;
@@ -181,11 +188,22 @@ static bool keys_forget(struct session *session, struct error *error)
 
 struct driver *exec_driver(const char *program, int64_t timeout_ms, const char *data, struct error *error)
 {
-    static const struct driver calls = {
-        .note = note_write, .notes = notes_read, .session_new = session_new, .session_free = session_free,
-        .cancel = session_cancel, .check = source_check, .judge = side_check, .open = session_open,
-        .read = rows_carry, .fence = writes_fence, .unfence = writes_unfence, .close = session_close,
-        .activate = keys_activate, .drop = keys_drop, .abort = keys_abort, .forget = keys_forget};
+    static const struct driver calls = {.note = note_write,
+                                        .notes = notes_read,
+                                        .session_new = session_new,
+                                        .session_free = session_free,
+                                        .cancel = session_cancel,
+                                        .check = source_check,
+                                        .judge = side_check,
+                                        .open = session_open,
+                                        .read = rows_carry,
+                                        .fence = writes_fence,
+                                        .unfence = writes_unfence,
+                                        .close = session_close,
+                                        .activate = keys_activate,
+                                        .drop = keys_drop,
+                                        .abort = keys_abort,
+                                        .forget = keys_forget};
     g_autofree char *path = g_find_program_in_path(program);
     g_autofree char *folder = g_build_filename(data, "journal", NULL);
     if (!path)

@@ -12,7 +12,8 @@ static bool failed(const char *path, struct error *error)
 
 bool folder_claim(const char *folder, struct error *error)
 {
-    int file = g_mkdir_with_parents(folder, 0700) == 0 ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    int file =
+        g_mkdir_with_parents(folder, 0700) == 0 ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     return (file >= 0 || failed(folder, error)) &&
            (flock(file, LOCK_EX | LOCK_NB) == 0 ||
             error_set(error, ERR_CONFLICT, "another agent is using %s", folder));
@@ -33,8 +34,8 @@ bool folder_write(const char *folder, const char *name, const char *text, struct
     g_autoptr(GError) failure = NULL;
     if (!text)
         return (unlink(path) == 0 || errno == ENOENT || failed(path, error)) && folder_sync(folder, error);
-    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
-                                    0600, &failure)
+    return g_file_set_contents_full(
+               path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, &failure)
                ? folder_sync(folder, error)
                : error_set(error, ERR_UNAVAILABLE, "%s", failure->message);
 }

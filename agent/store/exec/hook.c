@@ -58,8 +58,8 @@ static bool child_run(struct hook_run *run, const int *files, struct buf *output
     g_autoptr(GError) failure = NULL;
     GPid pid;
     const char *argv[] = {run->program, run->step, NULL};
-    if (!g_spawn_async_with_fds(NULL, (char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD, child_prepare, NULL, &pid,
-                                files[INPUT], files[OUTPUT], files[COMPLAINT], &failure))
+    if (!g_spawn_async_with_fds(NULL, (char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD, child_prepare, NULL,
+                                &pid, files[INPUT], files[OUTPUT], files[COMPLAINT], &failure))
         return error_set(error, ERR_CONFLICT, "the hook cannot be run: %s", failure->message);
     int status = child_await(run, pid);
     tail_read(files[OUTPUT], OUTPUT_MAX, output);
@@ -71,8 +71,9 @@ static bool child_run(struct hook_run *run, const int *files, struct buf *output
     g_autofree char *how = run->late           ? g_strdup("ran out of time")
                            : WIFEXITED(status) ? g_strdup_printf("exited with %d", WEXITSTATUS(status))
                                                : g_strdup_printf("was ended by signal %d", WTERMSIG(status));
-    return error_set(error, !WIFEXITED(status) || WEXITSTATUS(status) == EX_TEMPFAIL ? ERR_UNAVAILABLE : ERR_CONFLICT,
-                     "the hook's step %s %s%s%s", run->step, how, *said ? ": " : "", said);
+    return error_set(
+        error, !WIFEXITED(status) || WEXITSTATUS(status) == EX_TEMPFAIL ? ERR_UNAVAILABLE : ERR_CONFLICT,
+        "the hook's step %s %s%s%s", run->step, how, *said ? ": " : "", said);
 }
 
 bool hook_run(struct hook_run *run, struct buf *output, struct error *error)

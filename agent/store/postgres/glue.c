@@ -139,11 +139,13 @@ static struct session *session_new(struct driver *driver, json_t *passage, enum 
 {
     struct postgres_session *it = g_new(struct postgres_session, 1);
     struct dataset dataset = dataset_of(word_at(passage, "cluster"), passage_layout(passage));
-    *it = (struct postgres_session){{driver, passage, side}, database_of(driver), dataset, tenants_new(dataset.key_type)};
-    it->order = (struct move_order){{dataset.cluster, dataset.table, (uint32_t)passage_number(passage, "transfer"),
-                                     passage_number(passage, "attempt"), (uint32_t)passage_number(passage, "leg")},
-                                    &it->dataset,
-                                    it->tenants};
+    *it = (struct postgres_session){
+        {driver, passage, side}, database_of(driver), dataset, tenants_new(dataset.key_type)};
+    it->order =
+        (struct move_order){{dataset.cluster, dataset.table, (uint32_t)passage_number(passage, "transfer"),
+                             passage_number(passage, "attempt"), (uint32_t)passage_number(passage, "leg")},
+                            &it->dataset,
+                            it->tenants};
     it->malformed = !passage_keys(passage, "keys", key_add, it->tenants) ||
                     !passage_keys(passage, "except", key_except, it->tenants);
     size_t index;
@@ -215,7 +217,8 @@ static bool target_check(struct session *session, struct slice chunk, json_t *ob
 {
     struct postgres_session *it = own(session);
     g_autoptr(json_t) found = json_array();
-    bool ok = form_check(session, error) && survey_judge(it->database, &it->dataset, it->tenants, chunk, found, error);
+    bool ok = form_check(session, error) &&
+              survey_judge(it->database, &it->dataset, it->tenants, chunk, found, error);
     obstacles_word(found, obstacles);
     return ok;
 }
@@ -224,14 +227,18 @@ static bool session_open(struct session *session, struct error *error)
 {
     struct postgres_session *it = own(session);
     return form_check(session, error) &&
-           (session->side == SIDE_SOURCE ? (it->source = source_open(it->database, &it->order, error)) != NULL
-                                         : (it->target = target_open(it->database, &it->order, error)) != NULL);
+           (session->side == SIDE_SOURCE
+                ? (it->source = source_open(it->database, &it->order, error)) != NULL
+                : (it->target = target_open(it->database, &it->order, error)) != NULL);
 }
 
-static bool chunk_read(struct session *session, struct buf *chunk, struct headway *headway, struct error *error)
+static bool chunk_read(struct session *session, struct buf *chunk, struct headway *headway,
+                       struct error *error)
 {
-    static const enum pace paces[] = {[FLOW_COPYING] = PACE_COPYING, [FLOW_FOLLOWING] = PACE_FOLLOWING,
-                                      [FLOW_LEVEL] = PACE_LEVEL, [FLOW_SEALED] = PACE_SEALED};
+    static const enum pace paces[] = {[FLOW_COPYING] = PACE_COPYING,
+                                      [FLOW_FOLLOWING] = PACE_FOLLOWING,
+                                      [FLOW_LEVEL] = PACE_LEVEL,
+                                      [FLOW_SEALED] = PACE_SEALED};
     struct source_progress progress = {0};
     if (!source_read(own(session)->source, chunk, &progress, error))
         return false;
@@ -267,7 +274,8 @@ static bool keys_activate(struct session *session, struct error *error)
 static bool keys_drop(struct session *session, struct error *error)
 {
     struct postgres_session *it = own(session);
-    return move_leave(it->database, &it->order.name, error) && move_purge(it->database, &it->order.name, error);
+    return move_leave(it->database, &it->order.name, error) &&
+           move_purge(it->database, &it->order.name, error);
 }
 
 static bool keys_abort(struct session *session, struct error *error)
@@ -284,10 +292,10 @@ static bool keys_forget(struct session *session, struct error *error)
 struct driver *postgres_driver(const char *conninfo, struct error *error)
 {
     static const struct driver calls = {
-        note_write,   notes_read,   table_check,    fence_install, tables_uninstall, tenants_list,
-        sequences_read, sequences_interleave, session_new, session_free, session_cancel, source_check,
-        target_check, session_open, chunk_read,     chunk_apply,   copy_verify,      writes_fence,
-        writes_unfence, session_close, keys_activate, keys_drop,   keys_abort,       keys_forget};
+        note_write,     notes_read,           table_check,   fence_install, tables_uninstall, tenants_list,
+        sequences_read, sequences_interleave, session_new,   session_free,  session_cancel,   source_check,
+        target_check,   session_open,         chunk_read,    chunk_apply,   copy_verify,      writes_fence,
+        writes_unfence, session_close,        keys_activate, keys_drop,     keys_abort,       keys_forget};
     struct postgres_driver driver = {calls, conninfo, database_new(conninfo, error)};
     return driver.notes ? g_memdup2(&driver, sizeof driver) : NULL;
 }

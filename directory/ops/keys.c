@@ -109,6 +109,9 @@ bool decide_assign(struct draft *draft, const struct command *command, struct ou
                          table->def.name);
     if (!room_check(&subject, error))
         return false;
+    uint32_t table_id = table->id;
+    partition = partition_at_rest(draft, table, partition);
+    table = map_table_by_id(draft->map, table_id);
     change_pin(&draft->change, table->id, subject.stored, partition);
     change_assign_cursor(&draft->change, table->id, partition + 1);
     if (command->unrecorded)

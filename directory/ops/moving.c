@@ -206,6 +206,32 @@ static bool admit(struct draft *draft, json_t *operation, int64_t *room)
     return true;
 }
 
+static bool is_leaving(const struct table *table, uint32_t id)
+{
+    for (uint32_t i = 0; i < table_transfer_count(table); i++)
+        if (table->transfers->at[i]->kind >= TRANSFER_MERGE && table->transfers->at[i]->partition == id)
+            return true;
+    return false;
+}
+
+uint32_t partition_at_rest(struct draft *draft, const struct table *table, uint32_t id)
+{
+    if (!store_is_external(table->def.store) || !is_leaving(table, id))
+        return id;
+    const struct partition *leaving = table_partition(table, id), *other;
+    PAGED_EACH (other, table->partitions)
+        if (other->leader == leaving->leader && !other->rules.solo && other->rules.labels == leaving->rules.labels &&
+            !is_leaving(table, other->id))
+            return other->id;
+    if (table->partition_count >= PARTITIONS_MAX || table->next_partition > PARTITION_ID_MAX)
+        return id;
+    struct partition added = {.id = table->next_partition, .leader = leaving->leader};
+    draft_set_copies(draft, table, &added);
+    draft_set_rules(draft, table, &added, (struct rules){leaving->rules.labels});
+    draft_settle(draft);
+    return added.id;
+}
+
 bool transfer_is_hand_over(const struct table *table, const struct transfer *transfer)
 {
     return transfer->kind == TRANSFER_PARTITION &&

@@ -7,7 +7,7 @@ struct gate *gate_start(void **state)
 {
     struct scene *scene = scene_empty(state);
     struct gate *gate = scene_defer(scene, g_free, g_memdup2(&(struct gate){scene}, sizeof *gate));
-    scene->directory = scene_advertised(scene, NULL, NULL, &gate->to_directory);
+    scene->directory = scene_advertised(scene, NULL, "", &gate->to_directory);
     scene->api = scene->directory->api;
     return gate;
 }

@@ -2,6 +2,8 @@
  * other through proxies; tests reach them directly. */
 #pragma once
 
+#include <inttypes.h>
+
 #include "tests/support/scene.h"
 #include "tests/support/tables.h"
 

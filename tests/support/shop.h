@@ -2,6 +2,8 @@
  * transaction and remember what was committed. The servers are shared by the tests of a program. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "tests/support/gate.h"
 #include "tests/support/postgres.h"
 

@@ -51,6 +51,10 @@ $(BUILD)/obj/%.o: %.c
 	@echo "CC $<"
 	@$(CC) $(LANGUAGE) $(CODEGEN) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
+# The assembler includes these, unseen by -MMD.
+$(BUILD)/obj/agent/store/postgres/install.o: agent/store/postgres/schema.sql
+$(BUILD)/obj/agent/store/postgres/catalog.o: agent/store/postgres/catalog.sql
+
 $(BUILD)/obj/core.a: $(CORE)
 	@rm -f $@ && $(AR) qcs $@ $^
 

@@ -11,9 +11,9 @@
  *   ------------------------ the directory commits the switch ------------------------
  *   source_close, move_leave, move_purge       target_close, move_activate
  *
- * A source or target does not outlive its connection: after a failure, close both, call move_abort() on
+ * A source or target does not outlive its connection: after a failure, close both, call move_undo() on
  * both servers and begin another attempt. The move_ calls need only a name and may be repeated after any
- * crash. A hold is durable: only source_release(), move_abort() or move_leave() ends it.
+ * crash. A hold is durable: only source_release(), move_undo() or move_leave() ends it.
  *
  * Error codes: ERR_UNAVAILABLE for a lost server, a timeout or a cancelled call, and ERR_OVERLOADED for
  * a blocker, which the message names, or a lack of slots: trying again may help. Any other is lasting. */
@@ -135,7 +135,7 @@ struct source_progress {
 
 /* Records the move, publishes the tables, and makes a slot that lasts only as long as the source.
  * ERR_OVERLOADED also while an unfinished move on this server has any of the tenants. Whatever the
- * failure, follow it with move_abort(). */
+ * failure, follow it with move_undo(). */
 struct source;
 struct source *source_open(struct database *database, const struct move_order *order, struct error *error);
 /* Replaces the content of `chunk`. An empty one need not be sent. It waits only for the server to produce
@@ -162,12 +162,12 @@ bool target_apply(struct target *target, struct slice chunk, struct error *error
 void target_close(struct target *target);
 
 enum move_state {
-    MOVE_SENDING,    /* source: move_abort() */
-    MOVE_HELD,       /* source: move_leave() if the switch was committed, move_abort() if it never will be */
+    MOVE_SENDING,    /* source: move_undo() */
+    MOVE_HELD,       /* source: move_leave() if the switch was committed, move_undo() if it never will be */
     MOVE_LEFT,       /* source: move_purge() */
-    MOVE_RECEIVING,  /* target: move_abort() */
-    MOVE_SEALED,     /* target: move_activate() or move_abort(), as for MOVE_HELD */
-    MOVE_DISCARDING, /* target: move_abort() */
+    MOVE_RECEIVING,  /* target: move_undo() */
+    MOVE_SEALED,     /* target: move_activate() or move_undo(), as for MOVE_HELD */
+    MOVE_DISCARDING, /* target: move_undo() */
 };
 
 struct move_record {
@@ -188,4 +188,8 @@ bool move_leave(struct database *database, const struct move_name *name, struct 
 /* Deletes the rows that have left, in batches, and finishes the move. */
 bool move_purge(struct database *database, const struct move_name *name, struct error *error);
 /* On either side, puts all back as it was: lifts a hold, or deletes the half copy. */
-bool move_abort(struct database *database, const struct move_name *name, struct error *error);
+bool move_undo(struct database *database, const struct move_name *name, struct error *error);
+
+/* Forgets that the tenants have left, so that they may be assigned here anew. Moving ones stay as they are. */
+bool database_admit(struct database *database, const struct dataset *dataset, const struct tenants *tenants,
+                    struct error *error);

@@ -136,7 +136,7 @@ bool move_begin(struct move *move, struct database *database, const struct move_
         return false;
     if (entry.number && entry.state != first)
         return entry_refuse(&entry, "begin", error);
-    if (entry.number && !move_abort(database, &order->name, error))
+    if (entry.number && !move_undo(database, &order->name, error))
         return false;
 
     bool sending = first == MOVE_SENDING;
@@ -288,7 +288,7 @@ bool move_purge(struct database *database, const struct move_name *name, struct 
            (rows_purge(database, &entry, error) && entry_finish(database, &entry, "'left'", "", error));
 }
 
-bool move_abort(struct database *database, const struct move_name *name, struct error *error)
+bool move_undo(struct database *database, const struct move_name *name, struct error *error)
 {
     static const char restore[] = "partdir.paint(journal, spans - shut_before, 0)";
     struct entry entry;
@@ -305,4 +305,19 @@ bool move_abort(struct database *database, const struct move_name *name, struct 
     return SQL_RUNF(database, error, "UPDATE partdir.moves SET state = 'discarding' WHERE number = %d",
                     entry.number) &&
            rows_purge(database, &entry, error) && entry_finish(database, &entry, "'discarding'", restore, error);
+}
+
+bool database_admit(struct database *database, const struct dataset *dataset, const struct tenants *tenants,
+                    struct error *error)
+{
+    bool found;
+    if (!install_found(database, &found, error))
+        return false;
+    g_autofree char *spans = phrase_spans(tenants);
+    g_autofree char *chosen = g_strdup_printf(
+        "FROM partdir.datasets d WHERE cluster = %" PRIu64 " AND table_id = %u", dataset->cluster, dataset->table);
+    return !found || SQL_RUNF(database, error,
+                              "SELECT %s FOR UPDATE; SELECT partdir.paint(journal, %s - (SELECT coalesce("
+                              "range_agg(spans), '{}') FROM partdir.moves WHERE journal = d.journal), 0) %s",
+                              chosen, spans, chosen);
 }

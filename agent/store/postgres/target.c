@@ -204,7 +204,7 @@ bool target_apply(struct target *target, struct slice chunk, struct error *error
         ok = record_apply(target, &in, error);
     target->broken = !ok || !changes_await(target, error);
     target->serial++;
-    /* An open pipeline would keep the lock that move_abort() needs. */
+    /* An open pipeline would keep the lock that move_undo() needs. */
     if (target->broken)
         session_drop(target->move.database);
     return !target->broken;

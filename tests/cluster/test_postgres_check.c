@@ -9,8 +9,9 @@ static struct pair *people_start(void **state)
         "CREATE TABLE plans (name text PRIMARY KEY); INSERT INTO plans VALUES ('free');"
         "CREATE TABLE people (id serial PRIMARY KEY, tenant int, mail text, plan text REFERENCES plans,"
         " boss int REFERENCES people); CREATE UNIQUE INDEX ON people (lower(mail)) WHERE mail <> ''");
-    postgres_run(pair->from.server,
-                 "INSERT INTO people (tenant, mail, plan) VALUES (7, 'A\"@x', 'free'), (7, '', NULL), (8, 'b', NULL)");
+    postgres_run(
+        pair->from.server,
+        "INSERT INTO people (tenant, mail, plan) VALUES (7, 'A\"@x', 'free'), (7, '', NULL), (8, 'b', NULL)");
     pair_choose(pair, "7");
     return pair;
 }
@@ -26,7 +27,8 @@ static void test_obstacles_in_the_tables(void **state)
     } cases[] = {
         {true, "INSERT INTO people (tenant, mail) VALUES (9, ''), (9, 'b')", "", "DELETE FROM people"},
         {true, "ALTER TABLE people RENAME TO folk", "missing_table", "ALTER TABLE folk RENAME TO people"},
-        {false, "ALTER TABLE people RENAME tenant TO t", "missing_column", "ALTER TABLE people RENAME t TO tenant"},
+        {false, "ALTER TABLE people RENAME tenant TO t", "missing_column",
+         "ALTER TABLE people RENAME t TO tenant"},
         {false, "ALTER TABLE people ALTER tenant TYPE text", "column_type",
          "ALTER TABLE people ALTER tenant TYPE int USING tenant::int"},
         {false, "ALTER TABLE people REPLICA IDENTITY NOTHING", "replica_identity",
@@ -37,11 +39,14 @@ static void test_obstacles_in_the_tables(void **state)
         {true, "CREATE UNIQUE INDEX one ON people (plan)", "schema", "DROP INDEX one"},
         {true, "INSERT INTO people (tenant) VALUES (7)", "rows_on_target", "DELETE FROM people"},
         {true, "INSERT INTO people (id, tenant) VALUES (2, 9)", "colliding_keys", "DELETE FROM people"},
-        {true, "INSERT INTO people (tenant, mail) VALUES (9, 'a\"@X')", "colliding_keys", "DELETE FROM people"},
+        {true, "INSERT INTO people (tenant, mail) VALUES (9, 'a\"@X')", "colliding_keys",
+         "DELETE FROM people"},
         {true, "DELETE FROM plans", "missing_references", "INSERT INTO plans VALUES ('free')"},
-        {false, "UPDATE people SET boss = 3 WHERE id = 1", "missing_references", "UPDATE people SET boss = NULL"},
+        {false, "UPDATE people SET boss = 3 WHERE id = 1", "missing_references",
+         "UPDATE people SET boss = NULL"},
         {false, "UPDATE people SET boss = 1", "stranded_references", "UPDATE people SET boss = NULL"},
-        {false, "INSERT INTO people (id, tenant) VALUES (800001, 7)", "sequences", "DELETE FROM people WHERE id > 3"},
+        {false, "INSERT INTO people (id, tenant) VALUES (800001, 7)", "sequences",
+         "DELETE FROM people WHERE id > 3"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         struct postgres *server = cases[i].on_target ? pair->to.server : pair->from.server;
@@ -60,7 +65,8 @@ static void test_a_move_that_skips_the_check_harms_nothing(void **state)
     FAILS(target_open(pair->to.database, &pair->order, &pair->error), ERR_CONFLICT, "already has rows");
     postgres_run(pair->from.server, "ALTER TABLE people REPLICA IDENTITY NOTHING");
     FAILS(source_open(pair->from.database, &pair->order, &pair->error), ERR_PRECONDITION, "replica identity");
-    postgres_run(pair->from.server, "UPDATE people SET plan = NULL; ALTER TABLE people REPLICA IDENTITY DEFAULT");
+    postgres_run(pair->from.server,
+                 "UPDATE people SET plan = NULL; ALTER TABLE people REPLICA IDENTITY DEFAULT");
     pair_abort(pair);
     postgres_run(pair->to.server, "UPDATE people SET tenant = 9");
     pair_open(pair);
@@ -107,7 +113,8 @@ static void test_passwords_stay_out_of_errors(void **state)
 {
     struct pair *pair = people_start(state);
     const char *const malformed[] = {"password=a sesame", "postgresql://u:sesame%zz@127.0.0.1/app",
-                                     "postgresql://u:a@sesame@127.0.0.1/app", "postgresql://u:sesame/x@127.0.0.1"};
+                                     "postgresql://u:a@sesame@127.0.0.1/app",
+                                     "postgresql://u:sesame/x@127.0.0.1"};
     for (size_t i = 0; i < G_N_ELEMENTS(malformed); i++) {
         FAILS(database_new(malformed[i], &pair->error), ERR_BAD_REQUEST, "malformed");
         assert_null(strstr(pair->error.message, "sesame"));
@@ -136,9 +143,12 @@ static void test_notes_are_kept(void **state)
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        PAIR_TEST(test_obstacles_in_the_tables),         PAIR_TEST(test_a_move_that_skips_the_check_harms_nothing),
-        PAIR_TEST(test_the_cures_for_rights_are_enough), PAIR_TEST(test_obstacles_in_the_server),
-        PAIR_TEST(test_passwords_stay_out_of_errors),    PAIR_TEST(test_notes_are_kept),
+        PAIR_TEST(test_obstacles_in_the_tables),
+        PAIR_TEST(test_a_move_that_skips_the_check_harms_nothing),
+        PAIR_TEST(test_the_cures_for_rights_are_enough),
+        PAIR_TEST(test_obstacles_in_the_server),
+        PAIR_TEST(test_passwords_stay_out_of_errors),
+        PAIR_TEST(test_notes_are_kept),
     };
     return pairs_run(tests, G_N_ELEMENTS(tests), argv);
 }

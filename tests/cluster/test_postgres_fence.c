@@ -98,7 +98,8 @@ static void test_a_hold_waits_for_the_tenants_writers_only(void **state)
     g_autoptr(PGconn) neighbour = application_begin(&pair->from, "READ COMMITTED");
     assert_string_equal(note_add(neighbour, "7"), "");
     assert_string_equal(note_add(writer, "-7"), "");
-    FAILS(source_hold(pair->source, 50, &pair->error), ERR_OVERLOADED, textf("process %d", PQbackendPID(writer)));
+    FAILS(source_hold(pair->source, 50, &pair->error), ERR_OVERLOADED,
+          textf("process %d", PQbackendPID(writer)));
     assert_string_equal(refused(&pair->from, "-7 7"), "");
     assert_string_equal(postgres_try(writer, "COMMIT"), "");
 
@@ -124,7 +125,8 @@ static void test_rows_cannot_cross_the_edge_of_a_move(void **state)
     const char *const cases[][3] = {{"1", "3", "PD001"},    {"3", "1", "PD001"}, {"1", "NULL", "PD001"},
                                     {"NULL", "1", "PD001"}, {"1", "2", ""},      {"3", "4", ""}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
-        assert_string_equal(postgres_try(writer, "UPDATE notes SET tenant = %s WHERE tenant IS NOT DISTINCT FROM %s",
+        assert_string_equal(postgres_try(writer,
+                                         "UPDATE notes SET tenant = %s WHERE tenant IS NOT DISTINCT FROM %s",
                                          cases[i][1], cases[i][0]),
                             cases[i][2]);
     DONE(pair_verify(pair));

@@ -94,7 +94,8 @@ static void test_awkward_tables_and_values(void **state)
 {
     struct pair *pair = pair_start(
         state, KEY_INT,
-        "[{\"name\":\"Odd \\\"one.a.b'; --\",\"column\":\"Who%s\"}, \"public.events\", \"WHOLE\", \"grants\"]",
+        "[{\"name\":\"Odd \\\"one.a.b'; --\",\"column\":\"Who%s\"}, \"public.events\", \"WHOLE\", "
+        "\"grants\"]",
         "CREATE SCHEMA \"Odd \"\"one\"; CREATE DOMAIN who AS int CHECK (VALUE > 0);"
         "CREATE TABLE events (id int, day int, tenant int, note text, PRIMARY KEY (id, day))"
         " PARTITION BY RANGE (day);"
@@ -118,19 +119,21 @@ static void test_awkward_tables_and_values(void **state)
     const char *fill = "INSERT INTO " ODD " (\"Who%s\", n, moods, spot, doc, raw, big) VALUES"
                        " (7, 1, '{sad,NULL}', (0.1::float8 + 0.2, 'glad'), '{\"a\":  1}', '\\x00ff', " LARGE
                        "), (7, NULL, NULL, NULL, NULL, '', ''), (8, 1, NULL, NULL, NULL, NULL, NULL)";
-    postgres_run(pair->from.server,
-                 "%s; INSERT INTO events VALUES (1, 1, 7, 'a'), (2, 20, 7, 'b'), (3, 1, 7, 'c'), (9, 1, 8, 'd');"
-                 "INSERT INTO whole (id, tenant, big) VALUES (1, 7, " LARGE "), (2, 7, ''), (3, 8, '');"
-                 "INSERT INTO grants VALUES (E'a\\tb\\n', 7, 'postgres=r/postgres'), ('\\.', 7, NULL)",
-                 fill);
+    postgres_run(
+        pair->from.server,
+        "%s; INSERT INTO events VALUES (1, 1, 7, 'a'), (2, 20, 7, 'b'), (3, 1, 7, 'c'), (9, 1, 8, 'd');"
+        "INSERT INTO whole (id, tenant, big) VALUES (1, 7, " LARGE "), (2, 7, ''), (3, 8, '');"
+        "INSERT INTO grants VALUES (E'a\\tb\\n', 7, 'postgres=r/postgres'), ('\\.', 7, NULL)",
+        fill);
     pair_choose(pair, "7");
     pair_open(pair);
-    postgres_run(pair->from.server,
-                 "%s; UPDATE " ODD " SET n = n + 1; UPDATE " ODD " SET id = DEFAULT WHERE id = 1;"
-                 "UPDATE events SET day = 30 WHERE id = 1; UPDATE events SET note = NULL, id = 5 WHERE id = 2;"
-                 "DELETE FROM events WHERE id IN (3, 9); UPDATE whole SET n = DEFAULT, id = id + 10;"
-                 "DELETE FROM whole WHERE id > 11; UPDATE grants SET code = code || 'x'",
-                 fill);
+    postgres_run(
+        pair->from.server,
+        "%s; UPDATE " ODD " SET n = n + 1; UPDATE " ODD " SET id = DEFAULT WHERE id = 1;"
+        "UPDATE events SET day = 30 WHERE id = 1; UPDATE events SET note = NULL, id = 5 WHERE id = 2;"
+        "DELETE FROM events WHERE id IN (3, 9); UPDATE whole SET n = DEFAULT, id = id + 10;"
+        "DELETE FROM whole WHERE id > 11; UPDATE grants SET code = code || 'x'",
+        fill);
     DONE(pair_verify(pair));
     pair_seal(pair);
     const char *const parts[] = {ODD " WHERE \"Who%s\" = 7", "events WHERE tenant = 7", "whole", "grants"};
@@ -157,7 +160,8 @@ static void test_a_changed_schema_or_copy_ends_the_move(void **state)
         enum error_code code;
         const char *text;
     } cases[] = {
-        {true, "SET LOCAL session_replication_role = replica; UPDATE orders SET total = 1", ERR_CORRUPT, "orders"},
+        {true, "SET LOCAL session_replication_role = replica; UPDATE orders SET total = 1", ERR_CORRUPT,
+         "orders"},
         {false, "ALTER TABLE orders ADD note text; UPDATE orders SET total = 2", ERR_CONFLICT, "schema"},
         {false, "", ERR_CONFLICT, "schema differs"},
         {true, "ALTER TABLE orders ADD note text", ERR_CONFLICT, "schema"},

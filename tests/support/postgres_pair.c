@@ -39,7 +39,8 @@ void pair_choose(struct pair *pair, const char *list)
         char *dots = strstr(*word, "..");
         if (dots) {
             *dots = '\0';
-            tenants_add_range(pair->tenants, stored_of(pair, *word, &room), stored_of(pair, dots + 2, &other));
+            tenants_add_range(pair->tenants, stored_of(pair, *word, &room),
+                              stored_of(pair, dots + 2, &other));
         } else if (**word == '!') {
             tenants_except(pair->tenants, stored_of(pair, *word + 1, &room));
         } else {

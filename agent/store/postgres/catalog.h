@@ -60,5 +60,6 @@ static inline int64_t fact_int(const json_t *facts, const char *name)
          (relation) < (catalog)->relations + (catalog)->count; (relation)++)
 
 #define EACH_FACT(item, facts, name)                                                                         \
-    for (json_t *item, *item##_all = json_object_get(facts, name); item##_all; item##_all = NULL) /* NOLINT */ \
+    for (json_t * item, *item##_all = json_object_get(facts, name); item##_all;                              \
+         item##_all = NULL) /* NOLINT */                                                                     \
         for (size_t item##_at = 0; ((item) = json_array_get(item##_all, item##_at)); item##_at++)

@@ -15,7 +15,7 @@ WITH RECURSIVE chosen AS (
     SELECT a.*, format_type(atttypid, atttypmod) AS type FROM pg_attribute a
     WHERE attrelid = (SELECT oid FROM chosen) AND attnum > 0 AND NOT attisdropped
 ), tenant AS (
-    SELECT * FROM columns WHERE $2 IN (attname, quote_ident(attname))
+    SELECT * FROM columns WHERE $2::text IN (attname::text, quote_ident(attname))
 ), parts(attnum, type, outermost) AS (
     SELECT attnum, atttypid, true FROM columns
     UNION

@@ -34,15 +34,15 @@ bool database_holds(struct database *database, const struct dataset *dataset, co
 /* A tenant's bytes are its share by rows of each table's files, with indexes and large values. */
 static char *census_sql(const struct catalog *catalog)
 {
-    GString *sql = g_string_new("BEGIN; DECLARE census CURSOR FOR SELECT tenant, sum(n), sum(bytes)::int8 FROM (");
+    GString *sql =
+        g_string_new("BEGIN; DECLARE census CURSOR FOR SELECT tenant, sum(n), sum(bytes)::int8 FROM (");
     EACH_RELATION (relation, catalog)
-        g_string_append_printf(
-            sql,
-            "%sSELECT %s::text COLLATE \"C\", count(*), count(*) / sum(count(*)) OVER () *"
-            " (SELECT sum(pg_total_relation_size(id)) FROM (SELECT %u::oid UNION"
-            " SELECT relid FROM pg_partition_tree(%u::oid)) tree(id)) FROM %s GROUP BY %s",
-            relation == catalog->relations ? "" : " UNION ALL ", relation->tenant, relation->oid,
-            relation->oid, relation->name, relation->tenant);
+        g_string_append_printf(sql,
+                               "%sSELECT %s::text COLLATE \"C\", count(*), count(*) / sum(count(*)) OVER () *"
+                               " (SELECT sum(pg_total_relation_size(id)) FROM (SELECT %u::oid UNION"
+                               " SELECT relid FROM pg_partition_tree(%u::oid)) tree(id)) FROM %s GROUP BY %s",
+                               relation == catalog->relations ? "" : " UNION ALL ", relation->tenant,
+                               relation->oid, relation->oid, relation->name, relation->tenant);
     return g_string_free(g_string_append(sql, ") counts(tenant, n, bytes) GROUP BY 1"), false);
 }
 

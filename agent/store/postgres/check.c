@@ -97,9 +97,10 @@ struct catalog *check_server(struct database *database, const struct dataset *da
     if (!session_ready(database, error))
         return NULL;
     if (PQserverVersion(database->connection) < VERSION_MIN) {
-        obstacle_add(obstacles, "version",
-                     json_sprintf("the server is PostgreSQL %d", PQserverVersion(database->connection) / 10000),
-                     "upgrade it to 15 or later");
+        obstacle_add(
+            obstacles, "version",
+            json_sprintf("the server is PostgreSQL %d", PQserverVersion(database->connection) / 10000),
+            "upgrade it to 15 or later");
         struct catalog *empty = g_new0(struct catalog, 1);
         empty->missing = g_ptr_array_new();
         return empty;

@@ -190,6 +190,7 @@ bool move_purge(struct database *database, const struct move_name *name, struct 
 /* On either side, puts all back as it was: lifts a hold, or deletes the half copy. */
 bool move_undo(struct database *database, const struct move_name *name, struct error *error);
 
-/* Forgets that the tenants have left, so that they may be assigned here anew. Moving ones stay as they are. */
+/* Forgets that the tenants have left, so that they may be assigned here anew. Moving ones stay as they are.
+ */
 bool database_admit(struct database *database, const struct dataset *dataset, const struct tenants *tenants,
                     struct error *error);

@@ -31,7 +31,8 @@ void decoder_clear(struct decoder *decoder)
 
 static bool altered(const struct relation *relation, struct error *error)
 {
-    return error_set(error, ERR_CONFLICT, "the schema changed during the move: %s was altered", relation->name);
+    return error_set(error, ERR_CONFLICT, "the schema changed during the move: %s was altered",
+                     relation->name);
 }
 
 static bool relation_read(struct decoder *decoder, struct wire *in, struct error *error)
@@ -160,5 +161,6 @@ bool decoder_feed(struct decoder *decoder, struct slice message, struct buf *out
     default: /* commits, origins and types */
         break;
     }
-    return ok && (!in.failed || error_set(error, ERR_CORRUPT, "cannot read pgoutput's message %c", (int)letter));
+    return ok &&
+           (!in.failed || error_set(error, ERR_CORRUPT, "cannot read pgoutput's message %c", (int)letter));
 }

@@ -23,9 +23,10 @@ bool install_found(struct database *database, bool *found, struct error *error)
     if (!*found)
         return rows;
     g_autoptr(PGresult) format = SQL_ROWS(database, error, "SELECT partdir.format()");
-    return format && (sql_int(format, 0, 0) == SCHEMA_FORMAT ||
-                      error_set(error, ERR_UNSUPPORTED, "the partdir schema has format %s; this release knows %d",
-                                PQgetvalue(format, 0, 0), SCHEMA_FORMAT));
+    return format &&
+           (sql_int(format, 0, 0) == SCHEMA_FORMAT ||
+            error_set(error, ERR_UNSUPPORTED, "the partdir schema has format %s; this release knows %d",
+                      PQgetvalue(format, 0, 0), SCHEMA_FORMAT));
 }
 
 static bool schema_install(struct database *database, struct error *error)
@@ -71,8 +72,8 @@ static char *triggers_sql(const struct relation *relation, enum key_type type, u
     g_autofree char *old = g_strdup_printf("coalesce(partdir.gate('%u', %s), 0)", journal, old_key);
     g_autofree char *new = g_strdup_printf("coalesce(partdir.gate('%u', %s), 0)", journal, new_key);
     /* The stream of changes cannot show a row that enters or leaves a move, so none may. */
-    g_autofree char *crossing = g_strdup_printf("(%s IS DISTINCT FROM %s AND %s <> %s) OR %s", old_column,
-                                                new_column, old, new, new);
+    g_autofree char *crossing =
+        g_strdup_printf("(%s IS DISTINCT FROM %s AND %s <> %s) OR %s", old_column, new_column, old, new, new);
     const char *tests[][2] = {{"insert", new}, {"update", crossing}, {"delete", old}};
     GString *sql = g_string_new("");
     for (size_t i = 0; i < G_N_ELEMENTS(tests); i++)
@@ -91,11 +92,12 @@ static char *triggers_sql(const struct relation *relation, enum key_type type, u
 static bool relation_fence(struct database *database, const struct relation *relation, enum key_type type,
                            uint32_t journal, struct error *error)
 {
-    g_autoptr(PGresult) rows = SQL_ROWS(
-        database, error,
-        "SELECT count(*) FROM pg_trigger WHERE starts_with(tgname, 'partdir_' || $2 || '_') AND tgenabled = 'O'"
-        " AND tgrelid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))",
-        decimal(relation->oid).text, decimal(journal).text);
+    g_autoptr(PGresult) rows =
+        SQL_ROWS(database, error,
+                 "SELECT count(*) FROM pg_trigger WHERE starts_with(tgname, 'partdir_' || $2 || '_') AND "
+                 "tgenabled = 'O'"
+                 " AND tgrelid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))",
+                 decimal(relation->oid).text, decimal(journal).text);
     if (!rows)
         return false;
     if ((size_t)sql_int(rows, 0, 0) == 4 * json_array_size(json_object_get(relation->facts, "members")))
@@ -110,7 +112,8 @@ static bool strays_drop(struct database *database, struct error *error)
     g_autoptr(PGresult) rows = SQL_ROWS(
         database, error,
         "SELECT tgrelid::regclass, string_agg(format('DROP TRIGGER IF EXISTS %I ON %s', tgname,"
-        " tgrelid::regclass), ';') FROM pg_trigger WHERE tgfoid = 'partdir.refuse'::regproc AND tgparentid = 0"
+        " tgrelid::regclass), ';') FROM pg_trigger WHERE tgfoid = 'partdir.refuse'::regproc AND tgparentid = "
+        "0"
         " AND split_part(tgname, '_', 2) NOT IN (SELECT journal::text FROM partdir.datasets) GROUP BY 1");
     for (int i = 0; i < PQntuples(rows); i++)
         if (!briefly(database, PQgetvalue(rows, i, 0), PQgetvalue(rows, i, 1), error))
@@ -155,15 +158,16 @@ bool database_install(struct database *database, const struct dataset *dataset, 
 
 static bool dataset_forget(struct database *database, uint64_t cluster, uint32_t table, struct error *error)
 {
-    g_autoptr(PGresult) rows = SQL_ROWS(
-        database, error, "DELETE FROM partdir.datasets WHERE cluster = $1 AND table_id = $2 RETURNING journal",
-        decimal(cluster).text, decimal(table).text);
+    g_autoptr(PGresult) rows =
+        SQL_ROWS(database, error,
+                 "DELETE FROM partdir.datasets WHERE cluster = $1 AND table_id = $2 RETURNING journal",
+                 decimal(cluster).text, decimal(table).text);
     if (!PQntuples(rows))
         return rows;
-    g_autoptr(PGresult) moving = SQL_ROWS(
-        database, error,
-        "WITH gone AS (DELETE FROM partdir.fence WHERE journal = $1) SELECT partdir.moving($1), lo_unlink($1)",
-        PQgetvalue(rows, 0, 0));
+    g_autoptr(PGresult) moving = SQL_ROWS(database, error,
+                                          "WITH gone AS (DELETE FROM partdir.fence WHERE journal = $1) "
+                                          "SELECT partdir.moving($1), lo_unlink($1)",
+                                          PQgetvalue(rows, 0, 0));
     return moving && (!sql_true(moving, 0, 0) ||
                       error_set(error, ERR_CONFLICT, "the table has unfinished moves on this server"));
 }
@@ -173,16 +177,16 @@ bool database_uninstall(struct database *database, uint64_t cluster, uint32_t ta
     bool found;
     if (!install_found(database, &found, error))
         return false;
-    return !found ||
-           (SQL_RUN(database, error, "BEGIN") &&
-            sql_end(database, dataset_forget(database, cluster, table, error), error) &&
-            strays_drop(database, error) &&
-            SQL_RUN(database, error,
-                    INSTALLERS_LOCK "; DO $$ BEGIN"
-                                    " IF EXISTS (TABLE partdir.datasets) THEN RETURN; END IF;"
-                                    " LOCK partdir.notes;"
-                                    " IF NOT EXISTS (TABLE partdir.notes) THEN DROP SCHEMA partdir CASCADE; END IF;"
-                                    " END $$"));
+    return !found || (SQL_RUN(database, error, "BEGIN") &&
+                      sql_end(database, dataset_forget(database, cluster, table, error), error) &&
+                      strays_drop(database, error) &&
+                      SQL_RUN(database, error,
+                              INSTALLERS_LOCK
+                              "; DO $$ BEGIN"
+                              " IF EXISTS (TABLE partdir.datasets) THEN RETURN; END IF;"
+                              " LOCK partdir.notes;"
+                              " IF NOT EXISTS (TABLE partdir.notes) THEN DROP SCHEMA partdir CASCADE; END IF;"
+                              " END $$"));
 }
 
 bool database_installed(struct database *database, uint64_t cluster, GArray *tables, struct error *error)
@@ -206,8 +210,8 @@ bool database_note(struct database *database, const char *name, const char *text
     if (!text)
         return SQL_RUN(database, error, "DELETE FROM partdir.notes WHERE name = $1", name);
     return SQL_RUN(database, error,
-                   "INSERT INTO partdir.notes VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET note = $2", name,
-                   text);
+                   "INSERT INTO partdir.notes VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET note = $2",
+                   name, text);
 }
 
 bool database_notes(struct database *database, json_t *notes, struct error *error)

@@ -61,13 +61,15 @@ bool database_moves(struct database *database, uint64_t cluster, GArray *moves, 
         return false;
     if (!found)
         return true;
-    g_autoptr(PGresult) rows = SQL_ROWS(database, error,
-                                        "SELECT table_id, transfer, attempt, leg, state FROM partdir.moves"
-                                        " JOIN partdir.datasets USING (journal) WHERE cluster = $1 ORDER BY number",
-                                        decimal(cluster).text);
+    g_autoptr(PGresult) rows =
+        SQL_ROWS(database, error,
+                 "SELECT table_id, transfer, attempt, leg, state FROM partdir.moves"
+                 " JOIN partdir.datasets USING (journal) WHERE cluster = $1 ORDER BY number",
+                 decimal(cluster).text);
     for (int i = 0; i < PQntuples(rows); i++) {
         struct move_record record = {{cluster, sql_int(rows, i, 0), sql_int(rows, i, 1),
-                                      g_ascii_strtoull(PQgetvalue(rows, i, 2), NULL, 10), sql_int(rows, i, 3)},
+                                      g_ascii_strtoull(PQgetvalue(rows, i, 2), NULL, 10),
+                                      sql_int(rows, i, 3)},
                                      state_named(PQgetvalue(rows, i, 4))};
         g_array_append_val(moves, record);
     }
@@ -84,8 +86,8 @@ static bool publication_create(const struct move *move, struct error *error)
                  "CREATE PUBLICATION %s FOR TABLE %s WITH (publish_via_partition_root = true)", move->tag,
                  tables->str))
         return true;
-    g_autofree char *condition = g_strdup_printf(
-        "relation = ANY ('%s') AND mode !~ '^(AccessShare|Row)'", move->catalog->oids);
+    g_autofree char *condition =
+        g_strdup_printf("relation = ANY ('%s') AND mode !~ '^(AccessShare|Row)'", move->catalog->oids);
     session_blame(move->database, condition, error);
     return false;
 }
@@ -95,8 +97,8 @@ static bool target_vacant(const struct move *move, struct error *error)
 {
     const struct relation *holder;
     return census_holder(move->database, move->catalog, move->tenants, &holder, error) &&
-           (!holder ||
-            error_set(error, ERR_CONFLICT, "the target already has rows of these tenants in %s", holder->name));
+           (!holder || error_set(error, ERR_CONFLICT, "the target already has rows of these tenants in %s",
+                                 holder->name));
 }
 
 static bool entry_insert(struct move *move, const struct move_order *order, enum move_state first,
@@ -182,7 +184,8 @@ static bool batch_delete(struct database *database, const struct entry *entry, c
 
 /* One scan finds the places of all batches. It is repeated until it finds none, as a rewrite moves rows. */
 static bool relation_purge(struct database *database, const struct entry *entry,
-                           const struct relation *relation, const struct tenants *tenants, struct error *error)
+                           const struct relation *relation, const struct tenants *tenants,
+                           struct error *error)
 {
     g_autofree char *member = phrase_member(tenants, relation->tenant);
     for (bool found = true; found;) {
@@ -197,7 +200,8 @@ static bool relation_purge(struct database *database, const struct entry *entry,
             g_autoptr(PGresult) batch = SQL_ROWS(database, error, "FETCH doomed");
             if (batch && !PQntuples(batch))
                 break;
-            if (!batch || !batch_delete(database, entry, relation->name, member, PQgetvalue(batch, 0, 0), error))
+            if (!batch ||
+                !batch_delete(database, entry, relation->name, member, PQgetvalue(batch, 0, 0), error))
                 return false;
         }
     }
@@ -232,10 +236,10 @@ static bool rows_purge(struct database *database, const struct entry *entry, str
 static bool slots_drop(struct database *database, const struct entry *entry, struct error *error)
 {
     for (;; g_usleep(2000)) {
-        g_autoptr(PGresult) rows = SQL_ROWS(
-            database, error,
-            "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE starts_with(slot_name, $1)",
-            entry->tag);
+        g_autoptr(PGresult) rows = SQL_ROWS(database, error,
+                                            "SELECT pg_terminate_backend(active_pid) FROM "
+                                            "pg_replication_slots WHERE starts_with(slot_name, $1)",
+                                            entry->tag);
         if (!PQntuples(rows))
             return rows;
     }
@@ -245,18 +249,20 @@ static bool slots_drop(struct database *database, const struct entry *entry, str
 static bool entry_finish(struct database *database, const struct entry *entry, const char *states,
                          const char *painting, struct error *error)
 {
-    return SQL_RUNF(database, error,
-                    "SELECT FROM partdir.moves WHERE number = %d FOR UPDATE; SELECT partdir.expect(%d, %s);"
-                    " DROP PUBLICATION IF EXISTS %s; WITH gone AS (DELETE FROM partdir.moves WHERE number = %d"
-                    " RETURNING *) SELECT %s FROM gone",
-                    entry->number, entry->number, states, entry->tag, entry->number, painting);
+    return SQL_RUNF(
+        database, error,
+        "SELECT FROM partdir.moves WHERE number = %d FOR UPDATE; SELECT partdir.expect(%d, %s);"
+        " DROP PUBLICATION IF EXISTS %s; WITH gone AS (DELETE FROM partdir.moves WHERE number = %d"
+        " RETURNING *) SELECT %s FROM gone",
+        entry->number, entry->number, states, entry->tag, entry->number, painting);
 }
 
 bool move_activate(struct database *database, const struct move_name *name, struct error *error)
 {
     struct entry entry;
     return entry_find(database, name, &entry, error) &&
-           (!entry.number || entry_finish(database, &entry, "'sealed'", "partdir.paint(journal, spans, 0)", error));
+           (!entry.number ||
+            entry_finish(database, &entry, "'sealed'", "partdir.paint(journal, spans, 0)", error));
 }
 
 bool move_leave(struct database *database, const struct move_name *name, struct error *error)
@@ -304,7 +310,8 @@ bool move_undo(struct database *database, const struct move_name *name, struct e
     entry.state = MOVE_DISCARDING;
     return SQL_RUNF(database, error, "UPDATE partdir.moves SET state = 'discarding' WHERE number = %d",
                     entry.number) &&
-           rows_purge(database, &entry, error) && entry_finish(database, &entry, "'discarding'", restore, error);
+           rows_purge(database, &entry, error) &&
+           entry_finish(database, &entry, "'discarding'", restore, error);
 }
 
 bool database_admit(struct database *database, const struct dataset *dataset, const struct tenants *tenants,
@@ -314,8 +321,9 @@ bool database_admit(struct database *database, const struct dataset *dataset, co
     if (!install_found(database, &found, error))
         return false;
     g_autofree char *spans = phrase_spans(tenants);
-    g_autofree char *chosen = g_strdup_printf(
-        "FROM partdir.datasets d WHERE cluster = %" PRIu64 " AND table_id = %u", dataset->cluster, dataset->table);
+    g_autofree char *chosen =
+        g_strdup_printf("FROM partdir.datasets d WHERE cluster = %" PRIu64 " AND table_id = %u",
+                        dataset->cluster, dataset->table);
     return !found || SQL_RUNF(database, error,
                               "SELECT %s FOR UPDATE; SELECT partdir.paint(journal, %s - (SELECT coalesce("
                               "range_agg(spans), '{}') FROM partdir.moves WHERE journal = d.journal), 0) %s",

@@ -13,8 +13,8 @@ static void probe_free(void *pointer)
 }
 
 /* `side` is the member of each part that names its column in `table`. */
-static char *lookup_sql(json_t *parts, const char *side, const char *table, const char *where, bool nulls_equal,
-                        bool wanted)
+static char *lookup_sql(json_t *parts, const char *side, const char *table, const char *where,
+                        bool nulls_equal, bool wanted)
 {
     g_autoptr(GString) arrays = g_string_new(""), names = g_string_new(""), match = g_string_new("");
     size_t i;
@@ -23,7 +23,8 @@ static char *lookup_sql(json_t *parts, const char *side, const char *table, cons
         const char *column = fact_text(part, side);
         g_string_append_printf(arrays, "%s$%zu::text[]", i ? ", " : "", i + 1);
         g_string_append_printf(names, "%sk%zu", i ? ", " : "", i);
-        g_string_append_printf(match, " AND ((%s) = partdir_given.k%zu::%s", column, i, fact_text(part, "type"));
+        g_string_append_printf(match, " AND ((%s) = partdir_given.k%zu::%s", column, i,
+                               fact_text(part, "type"));
         if (nulls_equal)
             g_string_append_printf(match, " OR (%s) IS NULL AND partdir_given.k%zu IS NULL", column, i);
         g_string_append_c(match, ')');
@@ -33,7 +34,8 @@ static char *lookup_sql(json_t *parts, const char *side, const char *table, cons
                            arrays->str, names->str, wanted ? "NOT" : "", table, where, match->str);
 }
 
-static struct probe *unique_probe(const struct relation *relation, json_t *unique, const struct tenants *tenants)
+static struct probe *unique_probe(const struct relation *relation, json_t *unique,
+                                  const struct tenants *tenants)
 {
     json_t *parts = json_object_get(unique, "parts");
     const char *where = fact_text(unique, "where");
@@ -42,10 +44,12 @@ static struct probe *unique_probe(const struct relation *relation, json_t *uniqu
     g_autofree char *values = parts_join(parts, "value", "(", ")", ", ");
     g_autofree char *member = phrase_member(tenants, relation->tenant);
     struct probe probe = {
-        .subject = g_strdup_printf("%s (%s)%s%s", relation->name, names, whole ? "" : " WHERE ", whole ? "" : where),
+        .subject =
+            g_strdup_printf("%s (%s)%s%s", relation->name, names, whole ? "" : " WHERE ", whole ? "" : where),
         .unique = true,
         .width = json_array_size(parts),
-        .listing = g_strdup_printf("SELECT %s FROM %s WHERE %s AND (%s)", values, relation->name, member, where),
+        .listing =
+            g_strdup_printf("SELECT %s FROM %s WHERE %s AND (%s)", values, relation->name, member, where),
         .lookup = lookup_sql(parts, "value", relation->name, where, fact_true(unique, "nulls_equal"), false),
     };
     return g_memdup2(&probe, sizeof probe);
@@ -77,9 +81,10 @@ static struct probe *reference_probe(const struct relation *child, json_t *refer
         .lookup = lookup_sql(parts, "parent", parent_name, "true", false, true),
     };
     if (parent)
-        probe.stranding = g_strdup_printf("SELECT FROM %s c JOIN %s p ON (%s) = (%s) WHERE %s AND %s IS NOT TRUE"
-                                          " HAVING count(*) > 0",
-                                          child->name, parent_name, other, own, parent_moves, child_moves);
+        probe.stranding =
+            g_strdup_printf("SELECT FROM %s c JOIN %s p ON (%s) = (%s) WHERE %s AND %s IS NOT TRUE"
+                            " HAVING count(*) > 0",
+                            child->name, parent_name, other, own, parent_moves, child_moves);
     return g_memdup2(&probe, sizeof probe);
 }
 

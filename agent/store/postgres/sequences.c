@@ -36,7 +36,8 @@ static json_t *series_json(struct series series)
 }
 
 /* The ids that it will issue in the foreseeable future. */
-static bool series_read(struct database *database, const char *name, struct series *series, struct error *error)
+static bool series_read(struct database *database, const char *name, struct series *series,
+                        struct error *error)
 {
     g_autofree char *sql = g_strdup_printf(
         "SELECT greatest(least(next, seqmax), seqmin), greatest(least(next + sign(seqincrement)::int * %d,"
@@ -67,11 +68,13 @@ static bool column_describe(struct database *database, const struct relation *re
     int64_t step = future.step <= STRIDE_MAX ? future.step : 1;
     const char *column = fact_text(sequence, "column");
     g_autofree char *member = phrase_member(tenants, relation->tenant);
-    g_autoptr(PGresult) rows = sql_rowsf(
-        database, error, "SELECT min(%s), max(%s) FROM %s WHERE %s AND %s IS NOT NULL GROUP BY %s %% %" PRId64,
-        column, column, relation->name, member, column, column, step);
+    g_autoptr(PGresult) rows =
+        sql_rowsf(database, error,
+                  "SELECT min(%s), max(%s) FROM %s WHERE %s AND %s IS NOT NULL GROUP BY %s %% %" PRId64,
+                  column, column, relation->name, member, column, column, step);
     for (int i = 0; i < PQntuples(rows); i++)
-        json_array_append_new(list, series_json((struct series){sql_int(rows, i, 0), sql_int(rows, i, 1), step}));
+        json_array_append_new(list,
+                              series_json((struct series){sql_int(rows, i, 0), sql_int(rows, i, 1), step}));
     return rows;
 }
 
@@ -101,8 +104,9 @@ bool sequences_judge(struct database *database, const struct catalog *catalog, j
                 return false;
             bool meet = false;
             EACH_FACT (theirs, described, label)
-                meet |= series_meet(future, (struct series){fact_int(theirs, "first"), fact_int(theirs, "last"),
-                                                            MAX(fact_int(theirs, "step"), 1)});
+                meet |=
+                    series_meet(future, (struct series){fact_int(theirs, "first"), fact_int(theirs, "last"),
+                                                        MAX(fact_int(theirs, "step"), 1)});
             if (meet)
                 obstacle_add(obstacles, "sequences",
                              json_sprintf("sequence %s could issue ids for %s that the source issues too",
@@ -121,8 +125,8 @@ static bool highest_raise(struct database *database, const struct relation *rela
             ? sql_rowsf(database, error, "SELECT greatest(last_value, (SELECT max(%s) FROM %s)) FROM %s",
                         fact_text(sequence, "column"), relation->name, name)
             : sql_rowsf(database, error, "SELECT last_value FROM %s", name);
-    return rows &&
-           !json_object_set_new(highest, name, json_integer(MAX(sql_int(rows, 0, 0), fact_int(highest, name))));
+    return rows && !json_object_set_new(highest, name,
+                                        json_integer(MAX(sql_int(rows, 0, 0), fact_int(highest, name))));
 }
 
 bool database_sequences(struct database *database, const struct dataset *dataset, json_t *highest,
@@ -156,8 +160,8 @@ bool database_interleave(struct database *database, const struct dataset *datase
                          uint32_t index, uint32_t stride, struct error *error)
 {
     if (index >= stride || stride > STRIDE_MAX)
-        return error_set(error, ERR_BAD_REQUEST, "the stride must be above the server's index, and at most %d",
-                         STRIDE_MAX);
+        return error_set(error, ERR_BAD_REQUEST,
+                         "the stride must be above the server's index, and at most %d", STRIDE_MAX);
     g_autoptr(Catalog) catalog = check_tables(database, dataset, error);
     if (!catalog)
         return false;

@@ -90,11 +90,11 @@ static enum error_code state_code(const char *state)
         const char *prefix;
         enum error_code code;
     } codes[] = {
-        {"08", ERR_UNAVAILABLE},   {"57", ERR_UNAVAILABLE},  {"25006", ERR_UNAVAILABLE},
-        {"53100", ERR_DISK_FULL},  {"53", ERR_OVERLOADED},   {"55P03", ERR_OVERLOADED},
-        {"40", ERR_OVERLOADED},    {"PD003", ERR_OVERLOADED}, {"42501", ERR_FORBIDDEN},
-        {"PD002", ERR_CONFLICT},   {"23", ERR_CONFLICT},     {"42703", ERR_CONFLICT},
-        {"42P01", ERR_CONFLICT},   {"22", ERR_CONFLICT},
+        {"08", ERR_UNAVAILABLE},  {"57", ERR_UNAVAILABLE},   {"25006", ERR_UNAVAILABLE},
+        {"53100", ERR_DISK_FULL}, {"53", ERR_OVERLOADED},    {"55P03", ERR_OVERLOADED},
+        {"40", ERR_OVERLOADED},   {"PD003", ERR_OVERLOADED}, {"42501", ERR_FORBIDDEN},
+        {"PD002", ERR_CONFLICT},  {"23", ERR_CONFLICT},      {"42703", ERR_CONFLICT},
+        {"42P01", ERR_CONFLICT},  {"22", ERR_CONFLICT},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(codes); i++)
         if (g_str_has_prefix(state, codes[i].prefix))
@@ -149,10 +149,17 @@ static void notice_ignore(void *unused G_GNUC_UNUSED, const char *message G_GNUC
 static bool session_connect(struct database *database, struct error *error)
 {
     /* The user's string overrides what comes before it, and not what comes after. */
-    const char *names[] = {"fallback_application_name", "keepalives_idle", "keepalives_interval",
-                           "keepalives_count", "dbname", "client_encoding", "replication", NULL};
-    const char *values[] = {"partdir", "10", "5", "3", database->conninfo, "UTF8",
-                            database->replication ? "database" : "false", NULL};
+    const char *names[] = {"fallback_application_name",
+                           "keepalives_idle",
+                           "keepalives_interval",
+                           "keepalives_count",
+                           "dbname",
+                           "client_encoding",
+                           "replication",
+                           NULL};
+    const char *values[] = {
+        "partdir", "10", "5", "3", database->conninfo, "UTF8", database->replication ? "database" : "false",
+        NULL};
     database->connection = PQconnectStartParams(names, values, true);
     PQsetNoticeProcessor(database->connection, notice_ignore, NULL);
     for (PostgresPollingStatusType step = PGRES_POLLING_WRITING; step != PGRES_POLLING_OK;

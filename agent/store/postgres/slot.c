@@ -14,8 +14,9 @@ bool slot_open(struct slot *slot, struct database *reader, const char *name, int
                   " SET idle_in_transaction_session_timeout = '2min'",
                   patience_ms))
         return false;
-    g_autoptr(PGresult) made = sql_rowsf(
-        slot->session, error, "CREATE_REPLICATION_SLOT %s TEMPORARY LOGICAL pgoutput (SNAPSHOT 'export')", name);
+    g_autoptr(PGresult) made =
+        sql_rowsf(slot->session, error,
+                  "CREATE_REPLICATION_SLOT %s TEMPORARY LOGICAL pgoutput (SNAPSHOT 'export')", name);
     if (!made) {
         session_blame(reader, "locktype = 'transactionid'", error);
         return error_prefix(error, "cannot make a replication slot");

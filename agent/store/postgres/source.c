@@ -140,8 +140,9 @@ static bool copy_read(struct source *source, struct buf *chunk, struct error *er
 /* Commits `first` and the next marker together. */
 static bool marker_send(struct source *source, const char *first, struct error *error)
 {
-    if (!SQL_RUNF(source->move.database, error, "%s; SELECT pg_logical_emit_message(true, '%s', '%" PRIu64 "')",
-                  first, source->move.tag, source->marker + 1))
+    if (!SQL_RUNF(source->move.database, error,
+                  "%s; SELECT pg_logical_emit_message(true, '%s', '%" PRIu64 "')", first, source->move.tag,
+                  source->marker + 1))
         return false;
     source->marker++;
     source->marker_ms = clock_ms();
@@ -247,10 +248,10 @@ bool source_hold(struct source *source, int timeout_ms, struct error *error)
         source->held = true;
         return true;
     }
-    g_autofree char *condition = g_strdup_printf(
-        "locktype = 'advisory' AND classid = x'70646972'::int AND objid = %d AND database ="
-        " (SELECT oid FROM pg_database WHERE datname = current_database())",
-        move->number);
+    g_autofree char *condition =
+        g_strdup_printf("locktype = 'advisory' AND classid = x'70646972'::int AND objid = %d AND database ="
+                        " (SELECT oid FROM pg_database WHERE datname = current_database())",
+                        move->number);
     session_blame(move->database, condition, error);
     return error_prefix(error, "cannot hold writes");
 }

@@ -51,7 +51,8 @@ struct survey *survey_open(struct database *database, const struct dataset *data
     survey->probes = probes_list(catalog, tenants);
     json_t *sequences = sequences_describe(database, catalog, tenants, error);
     if (sequences)
-        survey->description = json_pack("{so so}", "outline", catalog_outline(catalog), "sequences", sequences);
+        survey->description =
+            json_pack("{so so}", "outline", catalog_outline(catalog), "sequences", sequences);
     if (sequences && strandings_find(survey, obstacles, error))
         return survey;
     survey_close(survey);
@@ -78,7 +79,8 @@ static bool values_read(struct survey *survey, struct buf *chunk, struct error *
 {
     enum { FETCH_ROWS = 2000 };
     const struct probe *probe = survey->probes->pdata[survey->probe];
-    if (!survey->listing && !SQL_RUNF(survey->database, error, "BEGIN; DECLARE listing CURSOR FOR %s", probe->listing))
+    if (!survey->listing &&
+        !SQL_RUNF(survey->database, error, "BEGIN; DECLARE listing CURSOR FOR %s", probe->listing))
         return false;
     survey->listing = true;
     g_autoptr(GPtrArray) arrays = g_ptr_array_new_with_free_func(array_free);
@@ -137,8 +139,8 @@ static void outlines_compare(json_t *source, json_t *target, json_t *obstacles)
         const char *there = fact_text(source, subject), *here = fact_text(target, subject);
         if (g_strcmp0(there, here))
             obstacle_add(obstacles, "schema",
-                         json_sprintf("the schemas differ: %s is %s on the source and %s on the target", subject,
-                                      there ? there : "missing", here ? here : "missing"),
+                         json_sprintf("the schemas differ: %s is %s on the source and %s on the target",
+                                      subject, there ? there : "missing", here ? here : "missing"),
                          "run the same migrations on both servers");
     }
 }
@@ -149,7 +151,8 @@ static bool description_judge(struct database *database, const struct dataset *d
 {
     size_t known = json_array_size(obstacles);
     g_autoptr(json_t) description = json_read_object(text, error);
-    g_autoptr(Catalog) catalog = description ? check_server(database, dataset, false, obstacles, error) : NULL;
+    g_autoptr(Catalog) catalog =
+        description ? check_server(database, dataset, false, obstacles, error) : NULL;
     if (!catalog || json_array_size(obstacles) > known)
         return catalog;
     g_autoptr(json_t) outline = catalog_outline(catalog);

@@ -12,7 +12,7 @@ struct target {
     bool broken, summing;
     struct replay replay;
     GHashTable *prepared; /* from a statement to its name */
-    GPtrArray *pending;   /* for each statement in the pipeline: the table where it must find a row, or NULL */
+    GPtrArray *pending; /* for each statement in the pipeline: the table where it must find a row, or NULL */
 };
 
 struct target *target_open(struct database *database, const struct move_order *order, struct error *error)
@@ -144,9 +144,10 @@ static bool sum_compare(struct target *target, struct slice theirs, struct error
         return damaged(error);
     for (size_t i = 0; here[i]; i++)
         if (!g_str_equal(source[i], here[i]))
-            return error_set(error, ERR_CORRUPT,
-                             "the copy of %s differs: rows and checksum are %s on the source, %s on the target",
-                             target->move.catalog->relations[i].name, source[i], here[i]);
+            return error_set(
+                error, ERR_CORRUPT,
+                "the copy of %s differs: rows and checksum are %s on the source, %s on the target",
+                target->move.catalog->relations[i].name, source[i], here[i]);
     return true;
 }
 

@@ -223,5 +223,6 @@ void board_move(struct board *board, struct piece *piece, enum aspect aspect, ui
         return;
     partition_set_standing(&piece->now, from, COPY_NONE);
     load_shift(board, piece, COPIES, from, to, why);
+    board->posts[to].has_taken = true;
     shelf_add(board, piece, to);
 }

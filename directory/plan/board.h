@@ -35,6 +35,7 @@ struct post {
     bool wanting[ASPECTS];  /* it has been seen well under its share of the heft */
     bool relieved[ASPECTS]; /* it has been seen well over, and has given some up */
     bool copied_from;       /* that took more than hand-overs */
+    bool has_taken;         /* a copy */
     GPtrArray *decks;       /* where it has pieces */
     uint32_t turn;
 };

@@ -18,6 +18,8 @@
 /* No chain of hand-overs reaches it. */
 #define CUT_OFF UINT32_MAX
 
+enum prospect { PROSPECT_UNKNOWN, PROSPECT_SOME, PROSPECT_NONE };
+
 struct level {
     struct board *board;
     enum aspect aspect;
@@ -25,10 +27,9 @@ struct level {
     double heaviest;   /* of the weights */
     struct rank givers;
     struct rank takers;
-    /* Each by slot, then by giver, and made on demand: it has nothing for that agent, or for its whole kin.
-     */
-    bool **barren;
-    bool **barren_for_kin;
+    /* Rows by taker, and by kin, with an enum prospect for each giver. They are made on demand. */
+    uint8_t **prospects;
+    uint8_t **kin_prospects;
     uint32_t *linked; /* by slot: one more than its place in the search for a chain; or CUT_OFF */
 };
 
@@ -44,7 +45,6 @@ struct offer {
 struct search {
     const struct post *taker;
     struct offer best;
-    bool personal; /* another agent of its kin might have fared better */
 };
 
 static double share(const struct post *post, uint32_t count, double half)
@@ -143,23 +143,21 @@ static double lead_bonus(const struct board *board, const struct deck *deck, con
                : -1;
 }
 
+static bool copy_may_pass(const struct board *board, const struct piece *piece, const struct post *giver,
+                          const struct post *taker)
+{
+    return piece_may_leave(board, piece, COPIES, giver->slot) &&
+           board_allows(board, piece, giver->slot, taker->slot);
+}
+
 static bool copy_consider(const struct level *level, struct search *search, struct piece *piece,
                           const struct post *giver)
 {
     const struct board *board = level->board;
     const struct post *taker = search->taker;
-    if (!piece_may_leave(board, piece, COPIES, giver->slot))
-        return false;
-    bool leads = piece->now.leader == giver->slot, held = partition_standing(&piece->now, taker->slot);
-    /* In a zone, a copy on the taker rules out its whole kin in the same way. */
-    if (held && !map_agent(board->map, taker->slot)->owner.zone)
-        search->personal = true;
-    if (!piece->venue->admits[taker->slot] ||
-        board_neighbours(board, &piece->now, taker->slot, giver->slot) + held >
-            board_neighbours(board, &piece->now, giver->slot, giver->slot))
-        return false;
-    search->personal = true;
-    if (held || !is_borne(board, piece, COPIES, giver->slot, taker) ||
+    bool leads = piece->now.leader == giver->slot;
+    if (!copy_may_pass(board, piece, giver, taker) || partition_standing(&piece->now, taker->slot) ||
+        !is_borne(board, piece, COPIES, giver->slot, taker) ||
         (leads && !is_borne(board, piece, LEADS, giver->slot, taker)))
         return false;
     double bonus = leads && piece->now.follower_count ? lead_bonus(board, piece->deck, giver, taker) : 0;
@@ -197,12 +195,18 @@ static bool shelf_search(const struct level *level, struct search *search, const
 static bool deck_search(const struct level *level, struct search *search, const struct deck *deck,
                         const struct post *holder)
 {
-    bool wanted = heft_welcomes(search->taker, deck, level->aspect) &&
-                  (level->aspect == LEADS ||
-                   (gain_of(COPIES, deck, holder, search->taker) &&
-                    (deck->def->copies.replicas > 1 || heft_welcomes(search->taker, deck, LEADS))));
-    search->personal |= !wanted;
-    return wanted && deck->shelves[holder->slot].pieces && shelf_search(level, search, deck, holder);
+    const struct post *taker = search->taker;
+    if (!heft_welcomes(taker, deck, level->aspect) || !deck->shelves[holder->slot].pieces)
+        return false;
+    if (level->aspect == LEADS)
+        return shelf_search(level, search, deck, holder);
+    double gain = gain_of(COPIES, deck, holder, taker);
+    if (!gain || (deck->def->copies.replicas == 1 && !heft_welcomes(taker, deck, LEADS)))
+        return false;
+    /* Most tables can do no better than one that has been searched. */
+    return (search->best.piece && !holder->has_taken &&
+            gain + MAX(lead_bonus(level->board, deck, holder, taker), 0) / AGENTS_MAX <= search->best.gain) ||
+           shelf_search(level, search, deck, holder);
 }
 
 static bool post_search(const struct level *level, struct search *search, struct post *holder)
@@ -217,9 +221,23 @@ static bool post_search(const struct level *level, struct search *search, struct
     return found;
 }
 
-static bool *flags_of(const struct level *level, bool **rows, uint16_t slot)
+static uint8_t *row_of(const struct level *level, uint8_t **rows, uint16_t slot)
 {
-    return rows[slot] ? rows[slot] : (rows[slot] = g_new0(bool, level->board->post_count));
+    return rows[slot] ? rows[slot] : (rows[slot] = g_malloc0(level->board->post_count));
+}
+
+/* By zones and labels alone, which are the same for all of the taker's kin. */
+static enum prospect prospect_of(const struct level *level, const struct post *giver,
+                                 const struct post *taker)
+{
+    for (size_t i = 0; i < (level->deck ? 1 : giver->decks->len); i++) {
+        const struct deck *deck = level->deck ? level->deck : giver->decks->pdata[i];
+        const GPtrArray *pieces = deck->shelves[giver->slot].pieces;
+        for (size_t j = 0; pieces && j < pieces->len; j++)
+            if (copy_may_pass(level->board, pieces->pdata[j], giver, taker))
+                return PROSPECT_SOME;
+    }
+    return PROSPECT_NONE;
 }
 
 static bool is_far_above(const struct level *level, const struct ranked *giver, const struct post *taker)
@@ -231,20 +249,21 @@ static bool is_far_above(const struct level *level, const struct ranked *giver, 
 static void givers_search(const struct level *level, struct search *search)
 {
     const struct post *taker = search->taker;
-    bool *barren = flags_of(level, level->barren, taker->slot);
-    bool *barren_for_kin = flags_of(level, level->barren_for_kin, taker->kin);
+    uint8_t *prospects = row_of(level, level->prospects, taker->slot);
+    uint8_t *kin_prospects = row_of(level, level->kin_prospects, taker->kin);
     const struct ranked *giver = NULL, *first = NULL;
     for (unsigned seen = 0; seen < GIVERS_SEEN && (giver = rank_below(&level->givers, giver)) &&
                             is_far_above(level, giver, taker) && (!first || giver->key == first->key);) {
         uint16_t slot = giver->post->slot;
-        search->personal = false;
-        if (barren[slot] || barren_for_kin[slot])
+        if (!kin_prospects[slot])
+            kin_prospects[slot] = prospect_of(level, giver->post, taker);
+        if (prospects[slot] == PROSPECT_NONE || kin_prospects[slot] == PROSPECT_NONE)
             continue;
         if (post_search(level, search, giver->post)) {
             first = first ? first : giver;
             seen++;
         } else {
-            (search->personal ? barren : barren_for_kin)[slot] = true;
+            prospects[slot] = PROSPECT_NONE;
         }
     }
 }
@@ -345,8 +364,8 @@ static bool post_take(struct level *level, struct post *taker)
 static void level_run(struct level level)
 {
     struct board *board = level.board;
-    level.barren = g_new0(bool *, 2 * (size_t)board->post_count);
-    level.barren_for_kin = level.barren + board->post_count;
+    level.prospects = g_new0(uint8_t *, 2 * (size_t)board->post_count);
+    level.kin_prospects = level.prospects + board->post_count;
     level.linked = g_new0(uint32_t, board->post_count);
     rank_init(&level.givers, board);
     rank_init(&level.takers, board);
@@ -362,8 +381,8 @@ static void level_run(struct level level)
     rank_clear(&level.givers);
     rank_clear(&level.takers);
     for (size_t i = 0; i < 2 * (size_t)board->post_count; i++)
-        g_free(level.barren[i]);
-    g_free(level.barren);
+        g_free(level.prospects[i]);
+    g_free(level.prospects);
     g_free(level.linked);
 }
 

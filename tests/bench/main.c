@@ -38,7 +38,8 @@ static const struct {
     void (*measure)(const struct scale *scale);
 } parts[] = {{"1", measure_routes},    {"2", measure_pins},    {"3,8", measure_starts},
              {"4,5", measure_lookups}, {"6", measure_changes}, {"7", measure_writes},
-             {"9", measure_moves},     {"10", measure_stores}, {"11", measure_failovers}};
+             {"9", measure_moves},     {"10", measure_stores}, {"11", measure_failovers},
+             {"12", measure_plans}};
 
 /* Gives a bit for each part that has one of the rows, or 0 if a row is unknown. */
 static unsigned parts_choose(const char *rows)
@@ -78,7 +79,7 @@ int main(int argc, char **argv)
     g_autofree char *rows = NULL;
     gboolean shrink = false;
     const GOptionEntry flags[] = {
-        {"rows", 0, 0, G_OPTION_ARG_STRING, &rows, "Measure only these rows, from 1 to 11", "N[,N]"},
+        {"rows", 0, 0, G_OPTION_ARG_STRING, &rows, "Measure only these rows, from 1 to 12", "N[,N]"},
         {"quick", 0, 0, G_OPTION_ARG_NONE, &shrink, "Use small sizes, to check the benchmark itself"},
         {0}};
     g_autoptr(GOptionContext) options = g_option_context_new(NULL);

@@ -69,9 +69,12 @@ static void test_assign_and_unpin(void **state)
     int64_t version = int_at(api->json, "version");
 
     REQUIRE_SHAPE(rest_ok(api, "POST /v1/tables/t/keys/acme"), "{'partition':%d}", partition);
-    REQUIRE_SHAPE(rest_ok(api, "PUT /v1/tables/t/keys/acme {'partition':%d}", partition),
-                  "{'operation':null}");
     assert_int_equal(instance_version(scene->directory), version);
+    /* The first only notes that the place was chosen. */
+    for (int again = 0; again < 2; again++)
+        REQUIRE_SHAPE(rest_ok(api, "PUT /v1/tables/t/keys/acme {'partition':%d}", partition),
+                      "{'operation':null}");
+    assert_int_equal(instance_version(scene->directory), version + 1);
 
     REQUIRE_SHAPE(rest_ok(api, "DELETE /v1/tables/t/keys/acme"), "{'partition':null,'owner':null}");
     rest_refused(api, 404, "unmapped", "acme", "GET /v1/tables/t/keys/acme");

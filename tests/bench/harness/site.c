@@ -8,7 +8,7 @@ struct site site_launch(unsigned agents, const struct site *host, bool builtin)
 {
     struct site site = {.zookeeper = host ? NULL : ensemble_start(1, ENSEMBLE_DEFAULTS)};
     site.cluster = cluster_new(host ? host->zookeeper : site.zookeeper);
-    site.directory = cluster_directory(site.cluster, NULL);
+    site.directory = cluster_directory(site.cluster, SITE_DIRECTORY);
     for (unsigned i = 1; i <= agents; i++)
         cluster_launch(site.cluster, textf("a%u", i), builtin ? BUILTIN : NULL);
     for (unsigned i = 0; i < agents; i++)

@@ -6,6 +6,8 @@
 #include "tests/support/cluster.h"
 
 #define SITE_AGENTS 4
+/* The default, which the fixture would replace. */
+#define SITE_DIRECTORY "--balance-after-ms 10000"
 /* The table that holds the sample keys. */
 #define SITE_TABLE "customers"
 #define SITE_KEYS "/v1/tables/" SITE_TABLE "/keys/"

@@ -8,6 +8,8 @@
 #define ZOOKEEPER DAEMONS
 #define RACE_MS 450
 #define RACE_CALL_MS 100
+#define STRAND_MS 1000
+#define DUEL_TRIES 8
 
 struct faults {
     struct damage *damage;
@@ -166,42 +168,94 @@ static const char *agent_isolate(struct faults *faults)
     return sets_part(faults, agent, EVERYONE & ~agent, false);
 }
 
-static bool leads(const struct instance *agent, const struct way *library, struct place place)
+/* A leader that is being deposed, and one of its keys. */
+struct duel {
+    int agent;
+    struct place place;
+    struct way *library;
+    struct way *direct;
+};
+
+static void duel_clear(struct duel *duel)
 {
-    struct partdir_route route;
-    const char *key = arena_key(place.key);
-    return partdir_route(library->handle, key, strlen(key), &route) == PARTDIR_OK &&
-           g_str_equal(route.owner->id, agent->id);
+    way_free(duel->library);
+    way_free(duel->direct);
 }
 
-/* Refusals bring a failover well within the lease. Each write through the new leader is then read from the
- * old. */
-static const char *agent_race(struct faults *faults)
+#define AUTO_DUEL __attribute__((cleanup(duel_clear))) struct duel
+
+static bool still_leads(const struct faults *faults, const struct duel *duel)
+{
+    struct partdir_route route;
+    const char *key = arena_key(duel->place.key);
+    return partdir_route(duel->library->handle, key, strlen(key), &route) == PARTDIR_OK &&
+           g_str_equal(route.owner->id, faults->damage->arena->daemons[duel->agent]->id);
+}
+
+/* Finds a quiet key that takes writes at its leader, if there is one, and cuts that off. Refusals bring a
+ * failover well within the lease. */
+static struct duel duel_begin(struct faults *faults)
 {
     const struct arena *arena = faults->damage->arena;
-    int agent = victim(faults, 0, AGENTS);
-    struct place place = {pick(faults, 0, TABLES), KEYS};
-    const char *table = arena_tables[place.table].name;
-    g_autoptr(Way) writer = way_of_library(arena->router, table),
-                   reader = way_through(arena->daemons[agent], table);
-    while (--place.key && !leads(arena->daemons[agent], writer, place))
-        continue;
-    writer->library_timeout_ms = reader->api->timeout_ms = RACE_CALL_MS;
-    reader->no_forwarding = true;
-    faults->duration_ms += RACE_MS;
+    struct duel duel;
+    for (int tries = 1;; tries++) {
+        duel = (struct duel){victim(faults, 0, AGENTS), {pick(faults, 0, TABLES), KEYS}};
+        const char *table = arena_tables[duel.place.table].name;
+        duel.library = way_of_library(arena->router, table);
+        duel.direct = way_through(arena->daemons[duel.agent], table);
+        duel.library->library_timeout_ms = duel.direct->api->timeout_ms = RACE_CALL_MS;
+        duel.direct->no_forwarding = true;
+        while (--duel.place.key && !still_leads(faults, &duel))
+            continue;
+        if (tries == DUEL_TRIES ||
+            record_write(faults->record, duel.direct, NULL, duel.place, HISTORY_PUT, 0).outcome ==
+                HISTORY_DONE)
+            break;
+        duel_clear(&duel);
+    }
     for (int other = 0; other <= ZOOKEEPER; other++) {
-        if (other != agent) {
-            link_cut(faults, other, agent, PROXY_BAR_REFUSED);
-            link_cut(faults, agent, other, PROXY_BAR_REFUSED);
+        if (other != duel.agent) {
+            link_cut(faults, other, duel.agent, PROXY_BAR_REFUSED);
+            link_cut(faults, duel.agent, other, PROXY_BAR_REFUSED);
         }
     }
+    return duel;
+}
+
+static bool successor_writes(struct faults *faults, const struct duel *duel)
+{
+    return !still_leads(faults, duel) &&
+           record_write(faults->record, duel->library, duel->library, duel->place, HISTORY_PUT, 0).outcome ==
+               HISTORY_DONE;
+}
+
+/* Each write through the new leader is read from the old. */
+static const char *agent_race(struct faults *faults)
+{
+    faults->duration_ms += RACE_MS;
+    AUTO_DUEL duel = duel_begin(faults);
     /* A write that waited at the old leader would make it hold the key's reads. */
-    for (int64_t end_ms = clock_ms() + RACE_MS; clock_ms() < end_ms; g_usleep(5000)) {
-        if (!leads(arena->daemons[agent], writer, place) &&
-            record_write(faults->record, writer, writer, place, HISTORY_PUT, 0).outcome == HISTORY_DONE)
-            record_read(faults->record, reader, place, false);
+    for (int64_t end_ms = clock_ms() + RACE_MS; clock_ms() < end_ms; g_usleep(5000))
+        if (successor_writes(faults, &duel))
+            record_read(faults->record, duel.direct, duel.place, false);
+    return name_of(faults, duel.agent);
+}
+
+/* The old leader is left with a write to pass on. Its successor reads that key as the cut is mended. */
+static const char *agent_strand(struct faults *faults)
+{
+    faults->duration_ms = STRAND_MS;
+    AUTO_DUEL duel = duel_begin(faults);
+    int64_t end_ms = clock_ms() + STRAND_MS + RACE_MS;
+    record_write(faults->record, duel.direct, NULL, duel.place, HISTORY_PUT, 0);
+    for (bool written = false; clock_ms() < end_ms; g_usleep(20000)) {
+        damage_repair(faults->damage);
+        if (written)
+            record_read(faults->record, duel.library, duel.place, false);
+        else
+            written = successor_writes(faults, &duel);
     }
-    return name_of(faults, agent);
+    return name_of(faults, duel.agent);
 }
 
 static const char *cluster_split(struct faults *faults)
@@ -246,14 +300,15 @@ static const struct kind {
     int cards;
 } kinds[] = {
     {"agent killed", agent_kill, 4},
-    {"agent frozen", agent_freeze, 5},
+    {"agent frozen", agent_freeze, 4},
     {"agent sent SIGTERM", agent_stop, 3},
     {"power lost by one agent", agent_unplug, 4},
     {"power lost by every agent", agents_unplug, 1},
-    {"one-way cut between agents", cut_one_way, 5},
+    {"one-way cut between agents", cut_one_way, 4},
     {"two-way cut between agents", cut_two_way, 4},
     {"agent cut off from all", agent_isolate, 3},
     {"agent cut off, and raced by its successor", agent_race, 2},
+    {"agent cut off with a write to pass on", agent_strand, 2},
     {"cluster cut in two", cluster_split, 1},
     {"agent cut off from directories", cut_from_directories, 2},
     {"daemon cut off from ZooKeeper", cut_from_zookeeper, 2},

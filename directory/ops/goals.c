@@ -39,22 +39,31 @@ void goals_clear(struct goals *goals)
     *goals = (struct goals){0};
 }
 
-/* `open` is how many agents are open to the partition, with the one to be drained if that is. */
-static unsigned agents_left(const struct map *map, const struct goals *goals, uint16_t slot,
-                            struct demand demand, const struct partition *partition, unsigned open)
+/* The drain of `slot`, if `closing` were drained too; they may be the same. */
+struct prospect {
+    const struct map *map;
+    const bool *leaving;
+    uint16_t slot;
+    uint16_t closing;
+};
+
+/* `open` is how many agents are open to the partition now. Those that are not may keep a copy. */
+static unsigned agents_left(const struct prospect *drain, struct demand demand,
+                            const struct partition *partition, unsigned open)
 {
-    open -= plan_is_open(map, slot, demand);
+    open -= plan_is_open(drain->map, drain->closing, demand);
     for (unsigned i = 0; i < partition_copies(partition); i++) {
         uint16_t other = partition_copy(partition, i);
-        open += other != slot && !goals->leaving[other] && map_agent(map, other)->owner.live &&
-                !plan_is_open(map, other, demand);
+        open += other != drain->closing && !drain->leaving[other] &&
+                map_agent(drain->map, other)->owner.live && !plan_is_open(drain->map, other, demand);
     }
     return open;
 }
 
-static bool table_drain_check(const struct map *map, const struct goals *goals, uint16_t slot,
-                              const struct table *table, struct error *error)
+static bool table_drain_check(const struct prospect *drain, const struct table *table, struct error *error)
 {
+    const struct map *map = drain->map;
+    uint16_t slot = drain->slot;
     const struct partdir_owner *owner = &map_agent(map, slot)->owner;
     const struct partition *partition, *counted = NULL;
     unsigned open = 0, replicas = table->def.copies.replicas;
@@ -71,25 +80,35 @@ static bool table_drain_check(const struct map *map, const struct goals *goals, 
         if (!counted || counted->rules.labels != partition->rules.labels)
             open = plan_count_open(map, demand);
         counted = partition;
-        unsigned left = agents_left(map, goals, slot, demand, partition, open);
+        unsigned left = agents_left(drain, demand, partition, open);
         if (left < replicas)
             return error_set(error, ERR_NO_AGENTS,
                              "table \"%s\" keeps %u %s, but without \"%s\" only %u live %s could hold "
                              "partition %u; add an agent%s first",
-                             table->def.name, replicas, replicas == 1 ? "copy" : "copies", owner->id, left,
-                             left == 1 ? "agent" : "agents", partition->id,
-                             replicas > 1 ? " or lower \"replicas\"" : "");
+                             table->def.name, replicas, replicas == 1 ? "copy" : "copies",
+                             map_agent(map, drain->closing)->owner.id, left, left == 1 ? "agent" : "agents",
+                             partition->id, replicas > 1 ? " or lower \"replicas\"" : "");
     }
+    return true;
+}
+
+static bool prospect_check(struct prospect drain, struct error *error)
+{
+    const struct table *table;
+    PAGED_EACH (table, drain.map->tables)
+        if (!table_drain_check(&drain, table, error))
+            return false;
     return true;
 }
 
 bool drain_check(const struct map *map, const struct goals *goals, uint16_t slot, struct error *error)
 {
-    const struct table *table;
-    PAGED_EACH (table, map->tables)
-        if (!table_drain_check(map, goals, slot, table, error))
-            return false;
-    return true;
+    const bool *leaving = goals->leaving;
+    for (uint16_t other = 0; !leaving[slot] && other < map->agents->count; other++)
+        if (leaving[other] && prospect_check((struct prospect){map, leaving, other, other}, error) &&
+            !prospect_check((struct prospect){map, leaving, other, slot}, error))
+            return error_prefix(error, "\"%s\" is being drained", map_agent(map, other)->owner.id);
+    return prospect_check((struct prospect){map, leaving, slot, slot}, error);
 }
 
 /* Joins `running` if there is one. */

@@ -21,7 +21,7 @@ struct goals goals_read(const struct map *map, const GPtrArray *running);
 void goals_clear(struct goals *goals);
 #define AUTO_GOALS __attribute__((cleanup(goals_clear))) struct goals
 
-/* Fails if the agent's copies would have nowhere to go. */
+/* Fails if the agent's copies, or those of one that is being drained, would have nowhere to go. */
 bool drain_check(const struct map *map, const struct goals *goals, uint16_t slot, struct error *error);
 
 /* Ends the goals that are met or stuck, and notes how far the others are. `left` has the steps that are

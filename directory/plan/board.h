@@ -115,9 +115,10 @@ static inline bool piece_may_leave(const struct board *board, const struct piece
                                    uint16_t slot)
 {
     return slot != piece->fixed && board->posts[slot].open &&
-           (aspect == LEADS ? piece->now.leader == slot
-                            : partition_in_sync(&piece->now, slot) &&
-                                  !(board->vacating && partition_in_sync(piece->was, slot)));
+           (aspect == LEADS
+                ? piece->now.leader == slot && !(board->vacating && piece->why[COPIES] == REASON_NONE)
+                : partition_in_sync(&piece->now, slot) &&
+                      !(board->vacating && partition_in_sync(piece->was, slot)));
 }
 
 /* spread.c: where new copies go. */

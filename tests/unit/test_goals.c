@@ -92,8 +92,10 @@ static void a_drain_waits_for_an_agent_and_says_so(void **state)
     for (int returns = 0; returns < 2; returns++) {
         AUTO_DESK desk;
         crew_open(&desk, "----");
-        crew_table(&desk, 3, "abc bca");
+        crew_table(&desk, 3, "abc bca bca bca");
         uint64_t drain = goal_start(&desk, decide_drain, "a");
+        assert_refused(&desk, order(&desk, decide_drain, "d", false), ERR_NO_AGENTS,
+                       "\"a\" is being drained");
         goals_step(&desk);
         crew_stop(&desk, 'd');
         goals_run(&desk);
@@ -106,7 +108,7 @@ static void a_drain_waits_for_an_agent_and_says_so(void **state)
             desk.wall_ms += 600001;
         goals_run(&desk);
         assert_stage(&desk, drain, returns ? "done" : "failed");
-        assert_int_equal(held_by(&desk, 'a'), returns ? 0 : 2);
+        assert_int_equal(held_by(&desk, 'a'), returns ? 0 : 4);
     }
 }
 

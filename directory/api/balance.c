@@ -26,6 +26,8 @@ static const struct {
     [CAUSE_MANUAL] =
         {"manual_table",
          "Its table is not balanced automatically. Split it with `partdir split`, or turn auto_balance on."},
+    [CAUSE_CONFINED] = {"labels",
+                        "Every agent that has its labels is as busy. Add one, or ask for fewer labels."},
     [CAUSE_LARGE_KEY] = {"large_key", "It is over split_bytes, but the rows of one key stay together. Spread "
                                       "that key's rows over several keys."},
 };
@@ -80,11 +82,11 @@ static json_t *plan_json(const struct plan *plan)
                                         (json_int_t)spot->traffic, "cause", causes[spot->cause].name,
                                         "remedy", causes[spot->cause].remedy));
     }
-    return json_pack("{s:I,s:I,s:I,s:I,s:I,s:{s:o,s:o},s:o,s:o}", "version",
+    return json_pack("{s:I,s:I,s:I,s:I,s:I,s:I,s:{s:o,s:o},s:o,s:o}", "version",
                      (json_int_t)plan->map->mark.version, "move_count", (json_int_t)plan->moves->len,
-                     "copies", copies, "bytes", bytes, "stranded", (json_int_t)plan->stranded, "skew",
-                     "before", skew_json(&plan->before), "after", skew_json(&plan->after), "hot_spots", spots,
-                     "moves", moves);
+                     "copies", copies, "bytes", bytes, "stranded", (json_int_t)plan->stranded, "left_out",
+                     (json_int_t)plan->left_out, "skew", "before", skew_json(&plan->before), "after",
+                     skew_json(&plan->after), "hot_spots", spots, "moves", moves);
 }
 
 static struct goals goals_now(const struct api *api, const struct map *map)

@@ -164,7 +164,10 @@ static size_t agenda_start(struct draft *draft, struct command command, const st
         if (room[batch.copies] <= 0)
             break;
         next += batch.count;
-        if (agenda->automatic ? batch.spends && (int64_t)outcome->bytes_spent >= agenda->allowance : !goal)
+        /* The moves that follow may only make up for this one. */
+        if (agenda->automatic && batch.spends && (int64_t)outcome->bytes_spent >= agenda->allowance)
+            return agenda->plan->moves->len;
+        if (!agenda->automatic && !goal)
             continue;
         if (goal) {
             command.parent = (uint64_t)number_of(goal, "id");
@@ -186,6 +189,20 @@ static size_t agenda_start(struct draft *draft, struct command command, const st
     return next;
 }
 
+/* Another directory has planned since, as when this one was frozen. */
+static bool is_overtaken(const struct draft *draft, const struct agenda *agenda)
+{
+    if (ledger_last_operation(draft->ledger) <= agenda->known)
+        return false;
+    g_autoptr(GPtrArray) notes = ledger_list(draft->ledger, LEDGER_OPERATIONS);
+    for (size_t i = notes->len; i-- && ((const struct note *)notes->pdata[i])->id > agenda->known;) {
+        g_autoptr(json_t) operation = note_json(notes->pdata[i]);
+        if (operation_is(operation, KIND_BALANCE))
+            return true;
+    }
+    return false;
+}
+
 bool decide_steer(struct draft *draft, const struct command *command, struct outcome *outcome,
                   struct error *error)
 {
@@ -196,7 +213,8 @@ bool decide_steer(struct draft *draft, const struct command *command, struct out
     AUTO_GOALS goals = goals_read(draft->map, running);
     g_autofree json_int_t *left = g_new0(json_int_t, json_array_size(goals.all) + 1);
     size_t next = plan ? plan->moves->len : 0;
-    if (plan && !(agenda->automatic && (draft->map->paused || json_array_size(goals.all))))
+    bool overtaken = plan && is_overtaken(draft, agenda);
+    if (plan && !overtaken && !(agenda->automatic && (draft->map->paused || json_array_size(goals.all))))
         next = agenda_start(draft, *command, &goals, left, outcome);
     outcome->moves_taken = next - agenda->next;
     while (plan && !agenda->automatic && next < plan->moves->len) {
@@ -204,7 +222,7 @@ bool decide_steer(struct draft *draft, const struct command *command, struct out
         left[goal_index(&goals, goal_of(&goals, &batch))] += (json_int_t)batch.count;
         next += batch.count;
     }
-    goals_review(draft, &goals, left, agenda->settled);
+    goals_review(draft, &goals, left, overtaken ? 0 : agenda->settled);
     return true;
 }
 

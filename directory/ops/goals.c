@@ -2,9 +2,18 @@
 #include "directory/ops/goals.h"
 
 #include "directory/ops/commands.h"
+#include "directory/plan/upkeep.h"
 
 #define KIND_REBALANCE "rebalance"
 #define KIND_DRAIN "drain"
+/* An operation that has run this long is getting somewhere, or would have failed. */
+#define LASTING_MS 60000
+
+static bool is_dead(const struct map *map, uint16_t slot)
+{
+    return slot != NO_AGENT && map_agent(map, slot)->store == STORE_BUILTIN &&
+           !map_agent(map, slot)->owner.live;
+}
 
 struct goals goals_read(const struct map *map, const GPtrArray *running)
 {
@@ -16,15 +25,19 @@ struct goals goals_read(const struct map *map, const GPtrArray *running)
         goals.repairs += operation_is(operation, KIND_REPAIR);
         if (operation_is(operation, KIND_BALANCE))
             json_array_append(goals.planned, operation);
-        if (!operation_is_goal(operation))
+        if (!operation_is_goal(operation)) {
+            if (!*goals.oldest.text)
+                g_strlcpy(goals.oldest.text, text_of(operation, "started"), sizeof goals.oldest.text);
             continue;
+        }
         json_array_append(goals.all, operation);
         uint16_t slot = map_agent_slot(map, slice_text(text_of(operation, "agent")));
         if (operation_is(operation, KIND_REBALANCE)) {
             goals.rebalance = operation;
         } else if (slot != NO_AGENT) {
             goals.drains[slot] = operation;
-            goals.leaving[slot] = goals.draining = true;
+            goals.leaving[slot] = true;
+            goals.burying |= is_dead(map, slot);
         }
     }
     return goals;
@@ -111,12 +124,16 @@ bool drain_check(const struct map *map, const struct goals *goals, uint16_t slot
     return prospect_check((struct prospect){map, leaving, slot, slot}, error);
 }
 
-/* Joins `running` if there is one. */
+/* Joins `running` if there is one, whose further moves then have this rate. */
 static void goal_start(struct draft *draft, const struct command *command, json_t *running, const char *agent,
                        struct outcome *outcome)
 {
     outcome->running = true;
     outcome->operation = running ? (uint64_t)number_of(running, "id") : draft->last_operation + 1;
+    if (running && number_of(running, "rate") != (json_int_t)command->rate) {
+        json_object_set_new(running, "rate", json_integer((json_int_t)command->rate));
+        operation_note(draft, running, NOTE_RUNNING);
+    }
     if (running)
         return;
     g_autoptr(json_t) steps = json_array();
@@ -192,8 +209,7 @@ bool decide_pause(struct draft *draft, const struct command *command, struct out
     change_pause(&draft->change, command->confirmed);
     draft_record(draft, command,
                  &(struct history){command->confirmed ? "pause" : "resume", .detail = "automatic work"});
-    operations_cancel_planned(draft, 0, "automatic work was paused");
-    moves_admit(draft, NULL);
+    operations_cancel_planned(draft, (struct selection){0}, "automatic work was paused");
     return true;
 }
 
@@ -212,40 +228,63 @@ static void goal_review(struct draft *draft, const struct goals *goals, json_t *
                         bool met, const char *obstacle)
 {
     json_int_t running = steps_running(goals, goal), done = number_of(goal, "steps_done");
-    bool stuck = !running && !goals->repairs && draft->wall_ms > number_of(goal, "deadline_ms");
     json_object_set_new(goal, "steps_total", json_integer(done + running + left));
-    if (obstacle && !running && !left && !goals->repairs)
+    bool lasting =
+        *goals->oldest.text && strcmp(goals->oldest.text, timestamp_of(draft->wall_ms - LASTING_MS).text) < 0;
+    if ((lasting || goals->repairs) &&
+        number_of(goal, "deadline_ms") < draft->wall_ms + GOAL_STALL_MS - LASTING_MS)
+        goal_advance(draft, goal, 0);
+    if (obstacle && !running && !left)
         json_object_set_new(goal, "waiting", json_string(obstacle));
     else
         json_object_del(goal, "waiting");
-    bool is_running;
+    bool busy = running || draft->last_operation != ledger_last_operation(draft->ledger), is_running;
     g_autoptr(json_t) before = ledger_operation(draft->ledger, (uint64_t)number_of(goal, "id"), &is_running);
     if (met && !running)
         operation_end(draft, goal, "done", NULL);
-    else if (stuck)
-        operation_end(draft, goal, "failed", obstacle ? obstacle : "its moves keep failing");
+    else if (!busy && draft->wall_ms > number_of(goal, "deadline_ms"))
+        operation_end(draft, goal, "failed", obstacle ? obstacle : "it has made no progress for 10 minutes");
     else if (!json_equal(goal, before))
         operation_note(draft, goal, NOTE_RUNNING);
 }
 
+static uint32_t count_wanting(const struct map *map, const bool *overdue)
+{
+    uint32_t count = 0;
+    const struct table *table;
+    const struct partition *partition;
+    PAGED_EACH (table, map->tables)
+        PAGED_EACH (partition, table->def.store == STORE_BUILTIN ? table->partitions : NULL)
+            count += plan_wants_copy(map, table, overdue, partition);
+    return count;
+}
+
+/* False, saying why, while the agent is still needed. The copies of one that is down are dropped before they
+ * are made again. */
+static bool drain_is_met(const struct map *map, const struct goals *goals, uint16_t slot, struct error *why)
+{
+    g_autofree uint32_t *copies = map_count_copies(map);
+    g_assert(copies);
+    if (slot != NO_AGENT && copies[slot])
+        return drain_check(map, goals, slot, why) &&
+               error_set(why, ERR_CONFLICT,
+                         "%u copies wait for another operation, or for an agent that is down or behind",
+                         copies[slot]);
+    uint32_t wanting = is_dead(map, slot) ? count_wanting(map, goals->leaving) : 0;
+    return !wanting || error_set(why, ERR_CONFLICT, "%u partitions are getting a new copy", wanting);
+}
+
 void goals_review(struct draft *draft, const struct goals *goals, const json_int_t *left, uint64_t settled)
 {
-    g_autofree uint32_t *copies = goals->draining ? map_count_copies(draft->map) : NULL;
-    g_assert(copies || !goals->draining);
     size_t index;
     json_t *goal;
     json_array_foreach (goals->all, index, goal) {
-        bool known = number_of(goal, "id") <= (json_int_t)settled;
+        bool known = number_of(goal, "id") <= (json_int_t)settled, drains = goal != goals->rebalance;
         uint16_t slot = map_agent_slot(draft->map, slice_text(text_of(goal, "agent")));
-        uint32_t held = copies && slot != NO_AGENT ? copies[slot] : 0;
         struct error why;
-        if (held && known && drain_check(draft->map, goals, slot, &why))
-            error_format(&why, ERR_CONFLICT,
-                         "%u copies wait for an agent that is down or behind, or cannot take them", held);
-        /* Copies on an agent that is down are dropped before they are made again. */
-        bool met = goal == goals->rebalance ? known : !held && !goals->repairs;
+        bool met = drains ? drain_is_met(draft->map, goals, slot, &why) : known;
         if (met && slot != NO_AGENT)
             homes_clear(draft, slot);
-        goal_review(draft, goals, goal, left[index], met, held && known ? why.message : NULL);
+        goal_review(draft, goals, goal, left[index], met, drains && !met && known ? why.message : NULL);
     }
 }

@@ -3,6 +3,7 @@
  * fails. */
 #pragma once
 
+#include "common/telemetry/log.h"
 #include "directory/ops/operation.h"
 #include "directory/plan/balance.h"
 
@@ -12,9 +13,10 @@ struct goals {
     json_t *rebalance; /* one of those, or NULL */
     json_t **drains;   /* likewise, by slot */
     bool *leaving;     /* whether each has one */
-    bool draining;
-    json_t *planned; /* operations that carry out a plan */
+    bool burying;      /* a builtin agent that is down is being drained, which takes repairs */
+    json_t *planned;   /* operations that carry out a plan */
     uint32_t repairs;
+    struct timestamp oldest; /* when the oldest operation that is no goal began; or empty */
 };
 
 struct goals goals_read(const struct map *map, const GPtrArray *running);
@@ -35,4 +37,5 @@ struct agenda {
     bool automatic;
     int64_t allowance; /* bytes that it may copy for the sake of load, if it is automatic */
     uint64_t settled;
+    uint64_t known; /* the last operation from before the plan, or started by it */
 };

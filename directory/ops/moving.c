@@ -230,13 +230,18 @@ void moves_admit(struct draft *draft, json_t *current)
         queued[lane_of(draft, current)]--;
     bool others = (queued[0] && room[0] > 0) || (queued[1] && room[1] > 0);
     g_autoptr(GPtrArray) running = others ? ledger_list(draft->ledger, LEDGER_RUNNING) : g_ptr_array_new();
-    for (size_t i = 0; i < running->len && ((queued[0] && room[0] > 0) || (queued[1] && room[1] > 0)); i++) {
-        const struct note *note = running->pdata[i];
-        bool is_current = current && (json_int_t)note->id == number_of(current, "id");
-        g_autoptr(json_t) operation = is_current ? json_incref(current) : note_json(note);
-        if (admit(draft, operation, room) && !is_current)
-            operation_note(draft, operation, NOTE_RUNNING);
+    /* Repairs and people's moves go before the planner's. */
+    for (int planned = 0; planned < 2; planned++) {
+        for (size_t i = 0; i < running->len && ((queued[0] && room[0] > 0) || (queued[1] && room[1] > 0));
+             i++) {
+            const struct note *note = running->pdata[i];
+            bool is_current = current && (json_int_t)note->id == number_of(current, "id");
+            g_autoptr(json_t) operation = is_current ? json_incref(current) : note_json(note);
+            if (operation_is(operation, KIND_BALANCE) == planned && admit(draft, operation, room) &&
+                !is_current)
+                operation_note(draft, operation, NOTE_RUNNING);
+        }
+        if (current && operation_is(current, KIND_BALANCE) == planned)
+            admit(draft, current, room);
     }
-    if (current)
-        admit(draft, current, room);
 }

@@ -8,7 +8,6 @@
 #define STEP_DEADLINE_MS 60000
 #define STEPS_KEPT 20
 #define TENDED_MAX 20
-#define GOAL_STALL_MS 600000
 
 void operation_note(struct draft *draft, json_t *operation, enum note_kind kind)
 {
@@ -19,16 +18,26 @@ void operation_note(struct draft *draft, json_t *operation, enum note_kind kind)
     draft->notes.failed |= json.failed;
 }
 
+static bool is_awaited(const struct table *table, uint32_t id)
+{
+    for (uint32_t i = 0; i < table_transfer_count(table); i++) {
+        const struct transfer *transfer = table->transfers->at[i];
+        if (transfer->kind == TRANSFER_KEYS || transfer->partition == id ||
+            (transfer->kind == TRANSFER_MERGE && transfer->into == id))
+            return true;
+    }
+    return false;
+}
+
 /* Takes back a partition that was made for keys that never came. */
 static void partitions_retract(struct draft *draft, json_t *operation)
 {
     const struct table *table = operation_table(draft, operation);
     size_t index;
     json_t *id;
-    json_array_foreach (table && !table_transfer_count(table) ? json_object_get(operation, "added") : NULL,
-                        index, id) {
+    json_array_foreach (table ? json_object_get(operation, "added") : NULL, index, id) {
         const struct partition *partition = table_partition(table, (uint32_t)json_integer_value(id));
-        if (partition && !partition->pin_count && !partition->span_count)
+        if (partition && !partition->pin_count && !partition->span_count && !is_awaited(table, partition->id))
             change_drop_partition(&draft->change, table->id, partition->id);
     }
     draft_settle(draft);
@@ -136,18 +145,18 @@ json_t *operation_new(const struct draft *draft, const struct command *command, 
     return operation;
 }
 
-/* The planner will plan again, so people need not wait for it. */
-static void way_make(struct draft *draft, json_t *yielding)
+static void operations_cancel(struct draft *draft, json_t *operations, const char *why)
 {
     size_t index;
     json_t *operation;
-    json_array_foreach (yielding, index, operation) {
+    json_array_foreach (operations, index, operation) {
         /* The ledger does not show what an earlier command of this commit has cancelled. */
         void *claim = GSIZE_TO_POINTER(number_of(operation, "id"));
         if (g_hash_table_add(draft->cancelled, claim))
-            operation_end(draft, operation, "cancelled", "it gave way to another operation");
+            operation_end(draft, operation, "cancelled", why);
     }
-    moves_admit(draft, NULL);
+    if (json_array_size(operations))
+        moves_admit(draft, NULL);
 }
 
 bool operation_start(struct draft *draft, const struct command *command, const struct table *table,
@@ -157,7 +166,8 @@ bool operation_start(struct draft *draft, const struct command *command, const s
     if (!conflict_check(draft, table, steps, command->automatic ? NULL : yielding, error))
         return false;
     if (json_array_size(yielding) && !command->dry_run) {
-        way_make(draft, yielding);
+        /* The planner will plan again, so people need not wait for it. */
+        operations_cancel(draft, yielding, GAVE_WAY);
         outcome->postponed = true;
         return false;
     }
@@ -230,14 +240,25 @@ bool decide_advance(struct draft *draft, const struct command *command, struct o
     return true;
 }
 
-void operations_cancel_planned(struct draft *draft, uint64_t parent, const char *why)
+static bool is_selected(const struct draft *draft, json_t *operation, struct selection which)
+{
+    json_t *step = json_array_get(json_object_get(operation, "steps"), 0);
+    return operation_is(operation, KIND_BALANCE) &&
+           (!which.table || operation_table(draft, operation) == which.table) &&
+           (which.partition ? number_of(step, "partition") == which.partition->id
+                            : number_of(operation, "parent") == (json_int_t)which.parent);
+}
+
+void operations_cancel_planned(struct draft *draft, struct selection which, const char *why)
 {
     g_autoptr(GPtrArray) running = ledger_list(draft->ledger, LEDGER_RUNNING);
+    g_autoptr(json_t) selected = json_array();
     for (size_t i = 0; i < running->len; i++) {
         g_autoptr(json_t) operation = note_json(running->pdata[i]);
-        if (operation_is(operation, KIND_BALANCE) && number_of(operation, "parent") == (json_int_t)parent)
-            operation_end(draft, operation, "cancelled", why);
+        if (is_selected(draft, operation, which))
+            json_array_append(selected, operation);
     }
+    operations_cancel(draft, selected, why);
 }
 
 bool decide_cancel(struct draft *draft, const struct command *command, struct outcome *outcome,
@@ -250,7 +271,7 @@ bool decide_cancel(struct draft *draft, const struct command *command, struct ou
     if (!running)
         return error_set(error, ERR_CONFLICT, "operation %" PRIu64 " has already ended", command->id);
     operation_end(draft, operation, "cancelled", NULL);
-    operations_cancel_planned(draft, command->id, NULL);
+    operations_cancel_planned(draft, (struct selection){command->id}, NULL);
     moves_admit(draft, NULL);
     outcome->operation = command->id;
     draft_record(draft, command,

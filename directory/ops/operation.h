@@ -11,6 +11,8 @@
 #define KIND_REPAIR "repair"
 /* Hand-overs between copies take moments, and so do not wait behind moves that copy. */
 #define HAND_OVERS_MAX 32
+#define GOAL_STALL_MS 600000
+#define GAVE_WAY "it gave way to an operator"
 
 static inline json_int_t number_of(json_t *object, const char *name)
 {
@@ -99,8 +101,14 @@ json_t *operation_new(const struct draft *draft, const struct command *command, 
                       const struct table *table, json_t *steps);
 /* If that aborts a transfer, the command must go on to call moves_admit(). */
 void operation_end(struct draft *draft, json_t *operation, const char *state, const char *why);
-/* Cancels the planner's operations for this goal, or with 0 those of no goal. */
-void operations_cancel_planned(struct draft *draft, uint64_t parent, const char *why);
+/* Some of the planner's operations. */
+struct selection {
+    uint64_t parent;                   /* 0 for those of no goal */
+    const struct table *table;         /* or NULL for all */
+    const struct partition *partition; /* if set, whatever their parent */
+};
+/* Pointers into the map are void after. */
+void operations_cancel_planned(struct draft *draft, struct selection which, const char *why);
 /* Counts steps towards a goal. */
 void goal_advance(const struct draft *draft, json_t *goal, json_int_t steps);
 
@@ -142,5 +150,9 @@ void move_sum_progress(const struct draft *draft, json_t *operation);
 bool choice_start(struct draft *draft, const struct command *command, const struct table *table,
                   uint32_t partition, json_t *steps, const struct history *entry, struct outcome *outcome,
                   struct error *error);
+/* Sets rules that an operator chose without starting an operation, and stops a planned move that would defy
+ * them. */
+void choice_keep(struct draft *draft, const struct table *table, const struct partition *partition,
+                 struct rules rules);
 /* Forgets that operators chose this agent. */
 void homes_clear(struct draft *draft, uint16_t slot);

@@ -34,8 +34,9 @@ bool decide_move(struct draft *draft, const struct command *command, struct outc
         return false;
     if (slot == partition->leader) {
         struct rules rules = partition->rules;
-        rules.home = command->dry_run ? rules.home : slot + 1;
-        draft_set_rules(draft, table, partition, rules);
+        rules.home = slot + 1;
+        if (!command->dry_run)
+            choice_keep(draft, table, partition, rules);
         return true;
     }
     if (!target_find_open(draft->map, table, partition, slice_text(agent), &slot, error))
@@ -209,8 +210,14 @@ bool decide_move_range(struct draft *draft, const struct command *command, struc
             in_place &= partition == PARTDIR_NO_PARTITION ? holder->leader == slot : holder->id == partition;
         }
     }
-    if (in_place)
+    if (in_place) {
+        uint32_t id = table->id;
+        g_autoptr(GList) holders = g_hash_table_get_keys(involved);
+        for (const GList *holder = holders; holder; holder = holder->next)
+            choice_start(draft, command, map_table_by_id(draft->map, id), GPOINTER_TO_UINT(holder->data) - 1,
+                         NULL, NULL, outcome, error);
         return true;
+    }
     g_autoptr(json_t) steps = json_array();
     if (partition == PARTDIR_NO_PARTITION)
         json_array_append_new(

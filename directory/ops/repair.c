@@ -101,7 +101,7 @@ bool decide_repair(struct draft *draft, const struct command *command, struct ou
     g_autoptr(GPtrArray) running = ledger_list(draft->ledger, LEDGER_RUNNING);
     AUTO_GOALS goals = goals_read(draft->map, running);
     /* A drain was asked for, and may need copies dropped and made. */
-    if (draft->map->paused && !goals.draining)
+    if (draft->map->paused && !goals.burying)
         return true;
     g_autofree bool *overdue = agents_flag(draft->map, draft->map->paused ? NULL : command->prepared);
     for (uint16_t slot = 0; slot < draft->map->agents->count; slot++)

@@ -3,6 +3,14 @@
 #include "directory/ops/commands.h"
 #include "directory/ops/operation.h"
 
+void choice_keep(struct draft *draft, const struct table *table, const struct partition *partition,
+                 struct rules rules)
+{
+    draft_set_rules(draft, table, partition, rules);
+    if (rules.home == partition->leader + 1 && table_transfer_count(table))
+        operations_cancel_planned(draft, (struct selection){.table = table, partition}, GAVE_WAY);
+}
+
 bool choice_start(struct draft *draft, const struct command *command, const struct table *table,
                   uint32_t partition, json_t *steps, const struct history *entry, struct outcome *outcome,
                   struct error *error)
@@ -13,8 +21,8 @@ bool choice_start(struct draft *draft, const struct command *command, const stru
     table = map_table_by_id(draft->map, id);
     const struct partition *chosen = command->dry_run ? NULL : table_partition(table, partition);
     if (chosen)
-        draft_set_rules(draft, table, chosen,
-                        rules_with_keys(chosen, json_is_string(json_object_get(command->body, "agent"))));
+        choice_keep(draft, table, chosen,
+                    rules_with_keys(chosen, json_is_string(json_object_get(command->body, "agent"))));
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "directory/ops/commands.h"
+#include "directory/ops/operation.h"
 #include "directory/ops/spec.h"
 #include "directory/plan/balance.h"
 #include "directory/plan/copies.h"
@@ -190,6 +191,7 @@ bool decide_change_table(struct draft *draft, const struct command *command, str
                             next.policy.labels ? next.policy.labels : "none",
                             next.policy.manual ? "false" : "true", policy_split_bytes(next.policy));
         draft_record(draft, command, &(struct history){"policy", now->name, .detail = detail});
+        operations_cancel_planned(draft, (struct selection){.table = table}, "the table's policy changed");
     }
     return true;
 }

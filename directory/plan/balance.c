@@ -19,9 +19,9 @@ void board_settle(struct board *board)
         board_level(board, COPIES);
         board_level(board, LEADS);
         board_relieve(board, LEADS, LEADS);
-        if (board->move_count == before)
+        if (board->move_count == before && !board->frugal)
             board_relieve(board, LEADS, COPIES);
-        if (board->move_count == before)
+        if (board->move_count == before && !board->frugal)
             board_relieve(board, COPIES, COPIES);
     }
 }
@@ -42,6 +42,14 @@ static bool is_movable(const struct board *board, const struct piece *piece, enu
     return sound && !partition->behind_count &&
            partition_synced(partition) == piece->deck->def->copies.replicas && scope != SCOPE_VACATE &&
            (scope == SCOPE_REQUESTED || !piece->deck->def->policy.manual);
+}
+
+static bool is_catching_up(const struct map *map, const struct partition *partition)
+{
+    bool any = false;
+    for (unsigned i = partition_synced(partition); i < partition_copies(partition); i++)
+        any |= map_agent(map, partition_copy(partition, i))->owner.live;
+    return any && map_leader(map, partition)->owner.live;
 }
 
 static void piece_weigh(struct board *board, struct piece *piece, const struct loads *loads,
@@ -84,8 +92,11 @@ static void table_lay(struct board *board, const struct table *table, const stru
         if (home != NO_AGENT && !board->posts[home].leaving && piece->venue->admits[home])
             piece->fixed = home;
         piece_weigh(board, piece, brief->loads, plan);
+        plan->passing += transfer || is_catching_up(board->map, partition);
         if (!transfer && is_movable(board, piece, brief->scope))
             board_shelve(board, piece);
+        else if (brief->scope == SCOPE_REQUESTED)
+            plan->left_out++;
     }
 }
 
@@ -197,6 +208,7 @@ static void store_plan(const struct brief *brief, enum store store, struct plan 
     g_autoptr(Board) board = board_new(brief, store);
     board->vacating = brief->scope == SCOPE_VACATE;
     board->stirred[LEADS] = brief->eager;
+    board->frugal = brief->frugal && store != STORE_NONE;
     pieces_lay(board, brief, plan);
 
     skew_raise(board, &plan->before);

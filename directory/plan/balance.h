@@ -27,7 +27,8 @@ struct brief {
     enum scope scope;
     const bool *leaving;
     const struct repute *reputes;
-    bool eager; /* it follows a plan that was for traffic, and so goes on to the lower bar */
+    bool frugal; /* nothing may be copied for the sake of load */
+    bool eager;  /* it follows a plan that was for traffic, and so goes on to the lower bar */
 };
 
 /* The most pressing comes first. */
@@ -69,6 +70,7 @@ enum cause {
     CAUSE_FIXED,
     CAUSE_CHOSEN,
     CAUSE_MANUAL,
+    CAUSE_CONFINED,
     CAUSE_LARGE_KEY,
     CAUSE_COUNT
 };
@@ -98,6 +100,8 @@ struct plan {
     struct skew before;
     struct skew after;
     uint32_t stranded; /* copies that must leave their agents and cannot, for now */
+    uint32_t passing;  /* partitions that are left alone while a copy is made or catches up */
+    uint32_t left_out; /* those, and the ones with a copy too few, too many or down */
     uint32_t timed;    /* partitions whose traffic is known */
 };
 

@@ -71,6 +71,7 @@ struct board {
     struct piece *pieces;
     uint32_t piece_count;
     uint64_t move_count;
+    bool frugal;
     bool vacating; /* of the copies, only those that have moved may move again */
     bool slack;    /* an agent may run a copy ahead of its share, for the sake of variety */
 

@@ -11,6 +11,8 @@
 /* Of its partition's traffic. */
 #define HOT_KEY 0.5
 #define SOLOS_MAX 100
+/* A part can only go to an agent that has less than this of what its own has. */
+#define ROOM 0.96
 
 struct cutting {
     struct board *board;
@@ -95,6 +97,18 @@ static bool has_room_for_solo(const struct table *table)
     return solos < SOLOS_MAX;
 }
 
+static bool has_way_out(const struct board *board, const struct piece *piece)
+{
+    const struct post *own = &board->posts[piece->now.leader];
+    for (size_t i = 0; i < board->open->len; i++) {
+        const struct post *post = board->open->pdata[i];
+        if (piece->venue->admits[post->slot] &&
+            post->heft[LEADS] / post->weight < ROOM * own->heft[LEADS] / own->weight)
+            return true;
+    }
+    return false;
+}
+
 /* False if it cannot be cut. It is then a hot spot if it is `alone` too much for an agent. */
 static bool heat_cut(const struct cutting *job, struct piece *piece, bool alone)
 {
@@ -103,14 +117,15 @@ static bool heat_cut(const struct cutting *job, struct piece *piece, bool alone)
     GBytes *key = gauge->hot_rate >= HOT_KEY * piece->heft[LEADS] ? gauge->hot_key : NULL, *at = NULL;
     struct placement place = key ? table_place_stored(table, bytes_slice(key)) : (struct placement){0};
     key = place.partition == piece->now.id ? key : NULL;
-    enum cause cause = is_one_key(piece->was)     ? CAUSE_KEY
-                       : gauge->appending && !key ? CAUSE_APPENDING
+    enum cause cause = is_one_key(piece->was)            ? CAUSE_KEY
+                       : gauge->appending && !key        ? CAUSE_APPENDING
+                       : !has_way_out(job->board, piece) ? CAUSE_CONFINED
                        : piece->fixed != NO_AGENT
                            ? CAUSE_CHOSEN
                            : obstacle_of(piece, key ? place.pinned : table->def.scheme == SCHEME_DIRECTORY);
     if (cause == CAUSE_COUNT && key && has_room_for_solo(table))
         return cut_add(job, piece, MOVE_ISOLATE, REASON_TRAFFIC, g_bytes_ref(key));
-    if (cause == CAUSE_COUNT && !key && (at = bound_choose(piece, gauge->busy_middle)))
+    if (cause == CAUSE_COUNT && (at = bound_choose(piece, gauge->busy_middle)))
         return cut_add(job, piece, MOVE_SPLIT, REASON_TRAFFIC, at);
     if (alone && (cause != CAUSE_COUNT || key))
         spot_add(job, piece, cause == CAUSE_COUNT ? CAUSE_KEY : cause, key);

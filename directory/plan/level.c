@@ -15,6 +15,7 @@
 #define PIECES_SEEN 16
 #define DECKS_SEEN 16
 #define GIVERS_SEEN 8
+#define CHAIN_DEPTH 256
 /* No chain of hand-overs reaches it. */
 #define CUT_OFF UINT32_MAX
 
@@ -30,6 +31,7 @@ struct level {
     /* Rows by taker, and by kin, with an enum prospect for each giver. They are made on demand. */
     uint8_t **prospects;
     uint8_t **kin_prospects;
+    bool *chained;    /* by slot: its last lead came by a chain */
     uint32_t *linked; /* by slot: one more than its place in the search for a chain; or CUT_OFF */
 };
 
@@ -174,6 +176,12 @@ static bool piece_consider(const struct level *level, struct search *search, str
                                   : copy_consider(level, search, piece, holder);
 }
 
+static struct piece *shelf_turn(struct shelf *shelf)
+{
+    shelf->cursor = (shelf->cursor + 1) % shelf->pieces->len;
+    return shelf->pieces->pdata[shelf->cursor];
+}
+
 /* Looks at the newest pieces, which may move again for nothing, and then goes on from where it last stopped.
  */
 static bool shelf_search(const struct level *level, struct search *search, const struct deck *deck,
@@ -186,8 +194,7 @@ static bool shelf_search(const struct level *level, struct search *search, const
         if (!partition_standing(((struct piece *)pieces->pdata[i])->was, holder->slot))
             found += piece_consider(level, search, pieces->pdata[i], holder);
     for (size_t left = pieces->len, after = 0; left && after<enough; left--, after += found> 0) {
-        shelf->cursor = (shelf->cursor + 1) % pieces->len;
-        found += piece_consider(level, search, pieces->pdata[shelf->cursor], holder);
+        found += piece_consider(level, search, shelf_turn(shelf), holder);
     }
     return found;
 }
@@ -299,16 +306,18 @@ static double link_gain(const struct board *board, const struct link *link, cons
 }
 
 /* Adds the agents that could hand over to the one at `index`. True if the last of them has one to spare. */
-static bool chain_extend(const struct level *level, GArray *links, size_t index, const struct post *taker)
+static bool chain_extend(const struct level *level, GArray *links, size_t index, const struct post *taker,
+                         size_t depth)
 {
     const struct board *board = level->board;
     const struct link next = g_array_index(links, struct link, index);
     const struct post *post = &board->posts[next.slot];
     struct link last = {0};
     for (size_t i = 0; post_takes(post) && i < post->decks->len; i++) {
-        const GPtrArray *pieces = ((struct deck *)post->decks->pdata[i])->shelves[post->slot].pieces;
-        for (size_t j = 0; j < pieces->len; j++) {
-            struct link link = {((struct piece *)pieces->pdata[j])->now.leader, pieces->pdata[j], index};
+        struct shelf *shelf = &((struct deck *)post->decks->pdata[i])->shelves[post->slot];
+        for (size_t left = MIN(shelf->pieces->len, depth); left; left--) {
+            struct piece *piece = shelf_turn(shelf);
+            struct link link = {piece->now.leader, piece, index};
             uint32_t *place = &level->linked[link.slot];
             if (*place == CUT_OFF || (*place && *place <= index + 1) ||
                 !lead_may_pass(board, link.piece, post))
@@ -329,8 +338,9 @@ static bool chain_extend(const struct level *level, GArray *links, size_t index,
     return last.piece;
 }
 
-/* For an agent that shares no partition with one that leads too many. */
-static bool chain_take(struct level *level, const struct post *taker)
+/* For an agent that shares no partition with one that leads too many. It looks at up to `depth` pieces of a
+ * shelf. */
+static bool chain_take(struct level *level, const struct post *taker, size_t depth)
 {
     if (level->linked[taker->slot] || !taker->wanting[LEADS] ||
         !is_far_above(level, rank_below(&level->givers, NULL), taker))
@@ -340,10 +350,10 @@ static bool chain_take(struct level *level, const struct post *taker)
     level->linked[taker->slot] = 1;
     bool found = false;
     for (size_t i = 0; i < links->len && !found; i++)
-        found = chain_extend(level, links, i, taker);
+        found = chain_extend(level, links, i, taker, depth);
     const struct link *all = (const struct link *)links->data;
     for (size_t i = 0; i < links->len; i++)
-        level->linked[all[i].slot] = found ? 0 : CUT_OFF;
+        level->linked[all[i].slot] = found || depth != SIZE_MAX ? 0 : CUT_OFF;
     for (const struct link *link = &all[links->len - 1]; found && link->piece; link = &all[link->next])
         level_move(level, link->piece, link->slot, all[link->next].slot);
     return found;
@@ -351,6 +361,9 @@ static bool chain_take(struct level *level, const struct post *taker)
 
 static bool post_take(struct level *level, struct post *taker)
 {
+    /* After one chain, another is likelier than a neighbour, and far cheaper to look for. */
+    if (level->chained[taker->slot] && chain_take(level, taker, CHAIN_DEPTH))
+        return true;
     struct search search = {taker};
     if (level->aspect == LEADS)
         post_search(level, &search, taker);
@@ -358,7 +371,9 @@ static bool post_take(struct level *level, struct post *taker)
         givers_search(level, &search);
     if (search.best.piece)
         level_move(level, search.best.piece, search.best.from, taker->slot);
-    return search.best.piece || (level->aspect == LEADS && chain_take(level, taker));
+    level->chained[taker->slot] =
+        !search.best.piece && level->aspect == LEADS && chain_take(level, taker, SIZE_MAX);
+    return search.best.piece || level->chained[taker->slot];
 }
 
 static void level_run(struct level level)
@@ -366,6 +381,7 @@ static void level_run(struct level level)
     struct board *board = level.board;
     level.prospects = g_new0(uint8_t *, 2 * (size_t)board->post_count);
     level.kin_prospects = level.prospects + board->post_count;
+    level.chained = g_new0(bool, board->post_count);
     level.linked = g_new0(uint32_t, board->post_count);
     rank_init(&level.givers, board);
     rank_init(&level.takers, board);
@@ -384,6 +400,7 @@ static void level_run(struct level level)
         g_free(level.prospects[i]);
     g_free(level.prospects);
     g_free(level.linked);
+    g_free(level.chained);
 }
 
 /* Most tables need no closer look. */

@@ -132,8 +132,9 @@ static uint16_t leader_choose(const struct board *board, const struct deck *deck
     const struct post *best = NULL;
     for (size_t i = 0; i < board->open->len; i++) {
         const struct post *post = board->open->pdata[i];
-        double more = best ? table_share(deck, LEADS, post, 0) - table_share(deck, LEADS, best, 0) : -1;
-        if (deck->venue->admits[post->slot] && (more < 0 || (more == 0 && holds_less(LEADS, post, best))))
+        double more = best ? table_share(deck, LEADS, post, 0) - table_share(deck, LEADS, best, 0) : 0;
+        if (deck->venue->admits[post->slot] &&
+            (!best || more < 0 || (more == 0 && holds_less(LEADS, post, best))))
             best = post;
     }
     g_assert(best);
@@ -154,7 +155,7 @@ void plan_table(const struct map *map, const struct definition *def, uint32_t co
     struct deck *deck = board_deck(board, NULL, def);
     uint32_t agents = board->open->len, replicas = def->copies.replicas;
     uint32_t planned = MIN(count, MAX(LOOKS_MAX / agents / replicas, agents * PATTERN_PER_AGENT_MIN));
-    board->pieces = g_new(struct piece, count);
+    board->pieces = g_new0(struct piece, count);
     for (uint32_t i = 0; i < planned; i++)
         piece_lay(board, deck, &(struct partition){.leader = leader_choose(board, deck)});
     for (uint32_t i = 0; i < planned; i++) {

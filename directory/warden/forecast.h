@@ -12,10 +12,11 @@ struct forecast {
     enum scope scope;
     const bool *leaving; /* by slot */
     int64_t since_ms;    /* of the load figures */
+    bool frugal;
     bool eager;
 
     struct plan *plan;
-    bool hampered; /* it left out an agent that copies have just failed on */
+    bool hampered; /* an agent or a partition was left out for a reason that will pass */
 };
 
 /* Takes a while on a large map, so it is for workers. */

@@ -31,6 +31,7 @@ struct steward {
 
     struct forecast forecast;
     uint64_t planned_setting;
+    uint64_t known; /* the last operation before the plan */
     int64_t look_ms;
     int64_t cost_ms;
     bool has_cut;
@@ -99,6 +100,7 @@ static void steered(void *context)
     pace_spend(&steward->pace, steward->agenda.automatic ? outcome->bytes_spent : 0);
     steward->agenda.next += outcome->moves_taken;
     steward->agenda.settled = 0;
+    steward->agenda.known = MAX(steward->agenda.known, outcome->operation);
     if (outcome->moves_taken)
         steward->steer_ms = 0;
     /* A plan of which nothing could start would only be made again. */
@@ -163,7 +165,7 @@ static void planned(void *context)
     }
     for (size_t i = 0; i < plan->moves->len; i++)
         steward->has_cut |= plan_move(plan, i)->kind >= MOVE_SPLIT;
-    steward->agenda = (struct agenda){plan, .automatic = automatic};
+    steward->agenda = (struct agenda){plan, .automatic = automatic, .known = steward->known};
     if (!automatic && !plan->moves->len && !steward->forecast.hampered &&
         !json_array_size(steward->goals.planned))
         steward->agenda.settled = (uint64_t)number_of(
@@ -192,7 +194,14 @@ static void plan_begin(struct steward *steward)
                                                    : SCOPE_AUTOMATIC;
     steward->forecast.leaving = goals->leaving;
     steward->forecast.eager = steward->pace.eager;
-    steward->busy = workers_submit(steward->workers, plan_work, steward);
+    steward->forecast.frugal =
+        !has_goals(steward) && pace_allowance(&steward->pace, steward->map, clock_ms()) <= 0;
+    g_autoptr(GPtrArray) notes = maplog_notes(steward->options.log, LEDGER_OPERATIONS);
+    steward->known = notes->len ? ((const struct note *)notes->pdata[notes->len - 1])->id : 0;
+    /* The plan must have seen those operations. */
+    AUTO_MAP newest = cell_acquire(maplog_cell(steward->options.log));
+    if (newest == steward->map)
+        steward->busy = workers_submit(steward->workers, plan_work, steward);
 }
 
 /* While an agent may yet come back, or copies are missing, the load is not where it will be. */

@@ -47,7 +47,8 @@ static void plan_make(struct world *world, const struct goals *goals)
     g_autoptr(Loads) loads = count ? NULL : loads_invent(world);
     enum scope scope = goals->rebalance ? SCOPE_REQUESTED : count ? SCOPE_VACATE : SCOPE_AUTOMATIC;
     world->plan = plan_balance(&(struct brief){desk->map, loads, scope, goals->leaving, setbacks.reputes});
-    world->agenda = (struct agenda){world->plan, .automatic = !count, INT64_MAX};
+    world->agenda = (struct agenda){world->plan, .automatic = !count, INT64_MAX,
+                                    .known = ledger_last_operation(desk->ledger)};
     if (count && !world->plan->moves->len && !setbacks.any_paused)
         world->agenda.settled = (uint64_t)number_of(json_array_get(goals->all, count - 1), "id");
     world_trace(world, "a plan of %u moves, for %zu goals", world->plan->moves->len, count);
@@ -75,6 +76,7 @@ void planner_tick(struct world *world)
     assert_true(desk_commit(desk, (struct command){decide_steer, .prepared = &world->agenda}, NULL));
     world->tally.planned += ledger_last_operation(desk->ledger) - before;
     world->agenda.next += desk->outcome.moves_taken;
+    world->agenda.known = MAX(world->agenda.known, desk->outcome.operation);
     world_committed(world);
     if (world->agenda.next == world->plan->moves->len)
         g_clear_pointer(&world->plan, plan_free);

@@ -104,7 +104,7 @@ static bool is_draining(const struct world *world)
 {
     g_autoptr(GPtrArray) running = ledger_list(world->desk.ledger, LEDGER_RUNNING);
     AUTO_GOALS goals = goals_read(world->desk.map, running);
-    return goals.draining;
+    return json_array_size(goals.all) > (goals.rebalance != NULL);
 }
 
 void come_to_rest(struct world *world)

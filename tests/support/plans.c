@@ -61,12 +61,14 @@ void plans_steer(struct desk *desk, struct agenda *agenda)
 {
     assert_true(desk_commit(desk, (struct command){decide_steer, .prepared = agenda}, NULL));
     agenda->next += desk->outcome.moves_taken;
+    agenda->known = MAX(agenda->known, desk->outcome.operation);
 }
 
 void plans_enact(struct desk *desk, const struct plan *plan)
 {
-    for (struct agenda agenda = {plan, .automatic = true, INT64_MAX}; agenda.next < plan->moves->len;
-         crew_finish(desk))
+    for (struct agenda agenda = {plan, .automatic = true, INT64_MAX,
+                                       .known = ledger_last_operation(desk->ledger)};
+         agenda.next < plan->moves->len; crew_finish(desk))
         plans_steer(desk, &agenda);
 }
 

@@ -33,9 +33,9 @@ static void goals_step(struct desk *desk)
     AUTO_GOALS goals = goals_at(desk);
     g_autoptr(Plan) plan = plan_balance(
         &(struct brief){desk->map, NULL, goals.rebalance ? SCOPE_REQUESTED : SCOPE_VACATE, goals.leaving});
-    plans_steer(desk, &(struct agenda){plan, .settled = plan->moves->len || planned_count(desk)
-                                                            ? 0
-                                                            : ledger_last_operation(desk->ledger)});
+    uint64_t last = ledger_last_operation(desk->ledger);
+    bool open = plan->moves->len || planned_count(desk) || (goals.rebalance && plan->passing);
+    plans_steer(desk, &(struct agenda){plan, .settled = open ? 0 : last, .known = last});
 }
 
 static void goals_run(struct desk *desk)
@@ -134,6 +134,75 @@ static void a_drain_never_lowers_the_count_of_copies(void **state)
     assert_int_equal(held_by(&desk, 'a') + held_by(&desk, 'e'), 0);
 }
 
+static void a_long_copy_that_fails_is_made_again(void **state)
+{
+    (void)state;
+    AUTO_DESK desk;
+    crew_open(&desk, "---");
+    crew_table(&desk, 1, "a");
+    uint64_t drain = goal_start(&desk, decide_drain, "a");
+    for (goals_step(&desk); desk.wall_ms < 2 * GOAL_STALL_MS; desk.wall_ms += 20000) {
+        crew_report(&desk, drain + 1, 'a', "copying");
+        goals_step(&desk);
+    }
+    crew_stop(&desk, 'b');
+    goals_run(&desk);
+    assert_stage(&desk, drain + 1, "failed");
+    assert_stage(&desk, drain, "done");
+}
+
+static void the_drain_of_a_dead_agent_lasts_until_its_copies_are_made(void **state)
+{
+    (void)state;
+    AUTO_DESK desk;
+    crew_open(&desk, "-----");
+    crew_table(&desk, 3, "bc/a bc/a bc/a bc/a bc/a bc/a bc/a bc");
+    crew_stop(&desk, 'a');
+    assert_true(order(&desk, decide_pause, "", true));
+    goal_start(&desk, decide_drain, "e");
+    assert_false(crew_repair(&desk, "a"));
+    uint64_t drain = goal_start(&desk, decide_drain, "a");
+    crew_repair(&desk, "");
+    crew_finish(&desk);
+    goals_step(&desk);
+    assert_stage(&desk, drain, "running");
+    goals_run(&desk);
+    assert_stage(&desk, drain, "done");
+    assert_int_equal(held_by(&desk, 'd'), 8);
+}
+
+static void a_rebalance_waits_for_copies_that_are_catching_up(void **state)
+{
+    (void)state;
+    AUTO_DESK desk;
+    crew_open(&desk, "---");
+    crew_table(&desk, 2, "a/b a/b a/b");
+    uint64_t rebalance = goal_start(&desk, decide_rebalance, "");
+    goals_run(&desk);
+    assert_stage(&desk, rebalance, "running");
+    for (uint32_t id = 0; id < 3; id++)
+        crew_set(&desk, id, "ab");
+    goals_run(&desk);
+    assert_stage(&desk, rebalance, "done");
+    assert_int_equal(held_by(&desk, 'c'), 2);
+}
+
+static void a_frozen_planners_plan_does_not_commit(void **state)
+{
+    (void)state;
+    AUTO_DESK desk;
+    crew_open(&desk, "--");
+    crew_table(&desk, 1, "a a a a");
+    g_autoptr(Plan) old = plans_make(&desk, NULL, SCOPE_AUTOMATIC);
+    g_autoptr(Plan) other = plans_make(&desk, NULL, SCOPE_AUTOMATIC);
+    g_array_set_size(other->moves, 1);
+    plans_enact(&desk, other);
+    struct agenda agenda = {old, .automatic = true};
+    plans_steer(&desk, &agenda);
+    assert_int_equal(agenda.next, 2);
+    assert_int_equal(desk.frame.len, 0);
+}
+
 static void a_cordoned_agent_keeps_what_it_has_and_gets_no_more(void **state)
 {
     (void)state;
@@ -196,6 +265,41 @@ static void automatic_moves_give_way_to_people_and_to_a_pause(void **state)
     assert_true(crew_repair(&desk, ""));
 }
 
+static void an_operator_who_says_stay_stops_a_move_under_way(void **state)
+{
+    (void)state;
+    for (int way = 0; way < 2; way++) {
+        AUTO_DESK desk;
+        crew_open(&desk, "--");
+        crew_table(&desk, 1, "a a");
+        goal_start(&desk, decide_rebalance, "");
+        goals_step(&desk);
+        uint32_t id = crew_transfer(&desk, 2)->partition;
+        assert_true(way ? desk_partition(&desk, decide_move_range, "t", 0, "{'from':'0','agent':'a'}")
+                        : desk_partition(&desk, decide_move, "t", id, "{'agent':'a'}"));
+        assert_stage(&desk, 2, "cancelled");
+        assert_int_equal(table_partition(desk_table(&desk, "t"), id)->rules.home, 1);
+    }
+}
+
+static void a_repair_goes_before_a_rebalance(void **state)
+{
+    (void)state;
+    AUTO_DESK desk;
+    crew_open(&desk, "------");
+    crew_table(&desk, 2, "ab ab ab ab ab ab ab ab c");
+    goal_start(&desk, decide_rebalance, "");
+    goals_step(&desk);
+    assert_true(crew_repair(&desk, ""));
+    uint64_t repair = ledger_last_operation(desk.ledger);
+    assert_stage(&desk, repair, "queued");
+    uint64_t copying = 2;
+    while (transfer_is_hand_over(desk_table(&desk, "t"), crew_transfer(&desk, copying)))
+        copying++;
+    assert_true(desk_commit(&desk, (struct command){decide_cancel, .id = copying}, NULL));
+    assert_stage(&desk, repair, "copying c");
+}
+
 static void the_budget_holds_back_only_copies_for_load(void **state)
 {
     (void)state;
@@ -210,6 +314,9 @@ static void the_budget_holds_back_only_copies_for_load(void **state)
         plans_steer(&desk, &(struct agenda){plan, .automatic = true, allowance});
         assert_int_equal(planned_count(&desk), allowance);
         assert_int_equal(desk.outcome.bytes_spent, allowance * 300 << 20);
+        g_autoptr(Plan) frugal =
+            plan_balance(&(struct brief){plan->map, loads, SCOPE_AUTOMATIC, .frugal = true});
+        assert_int_equal(frugal->moves->len, 0);
     }
 }
 
@@ -219,9 +326,15 @@ int main(void)
         cmocka_unit_test(a_drain_that_leaves_too_few_is_refused),
         cmocka_unit_test(a_drain_waits_for_an_agent_and_says_so),
         cmocka_unit_test(a_drain_never_lowers_the_count_of_copies),
+        cmocka_unit_test(a_long_copy_that_fails_is_made_again),
+        cmocka_unit_test(the_drain_of_a_dead_agent_lasts_until_its_copies_are_made),
+        cmocka_unit_test(a_rebalance_waits_for_copies_that_are_catching_up),
+        cmocka_unit_test(a_frozen_planners_plan_does_not_commit),
         cmocka_unit_test(a_cordoned_agent_keeps_what_it_has_and_gets_no_more),
         cmocka_unit_test(cancelling_a_goal_cancels_its_moves),
         cmocka_unit_test(automatic_moves_give_way_to_people_and_to_a_pause),
+        cmocka_unit_test(an_operator_who_says_stay_stops_a_move_under_way),
+        cmocka_unit_test(a_repair_goes_before_a_rebalance),
         cmocka_unit_test(the_budget_holds_back_only_copies_for_load),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -204,6 +204,18 @@ static void what_no_split_can_cure_is_named(void **state)
     }
 }
 
+static void a_partition_that_labels_confine_is_not_split(void **state)
+{
+    (void)state;
+    AUTO_DESK desk;
+    crew_open(&desk, "0123");
+    assert_true(desk_create(&desk, "t", "{'scheme':'range','replicas':1,'labels':{'zone':'2'}}"));
+    g_autoptr(Plan) plan =
+        plan_with(&desk, (struct gauge){.reads = 5000, .busy_middle = g_bytes_new("m", 1)});
+    assert_int_equal(plan->moves->len, 0);
+    assert_int_equal(((const struct hot_spot *)plan->hot_spots->data)->cause, CAUSE_CONFINED);
+}
+
 static void a_big_partition_is_split_at_the_middle_of_its_bytes(void **state)
 {
     (void)state;
@@ -282,6 +294,7 @@ int main(void)
         cmocka_unit_test(traffic_is_handed_over_before_anything_is_copied),
         cmocka_unit_test(a_hot_key_gets_a_partition_and_is_then_reported),
         cmocka_unit_test(what_no_split_can_cure_is_named),
+        cmocka_unit_test(a_partition_that_labels_confine_is_not_split),
         cmocka_unit_test(a_big_partition_is_split_at_the_middle_of_its_bytes),
         cmocka_unit_test(bytes_are_evened_out_only_when_all_are_known),
         cmocka_unit_test(the_pace_waits_backs_off_and_keeps_a_budget),

@@ -30,8 +30,10 @@ static void moves_print(json_t *plan, size_t most)
         printf("... and %zu more\n", count - shown);
     size_set(plan);
     print_sentence(!count ? "Nothing to move."
+                   : !json_integer_value(json_object_get(plan, "copies"))
+                       ? "\nMoves: {move_count}, with nothing to copy."
                    : json_is_null(json_object_get(plan, "size"))
-                       ? "\nMoves: {move_count}, of which {copies} make a copy."
+                       ? "\nMoves: {move_count}, of which {copies} make a copy (empty, or not yet measured)."
                        : "\nMoves: {move_count}, of which {copies} make a copy ({size}).",
                    plan);
 }
@@ -41,6 +43,10 @@ static void plan_print(json_t *plan, size_t most)
     moves_print(plan, most);
     if (json_integer_value(json_object_get(plan, "stranded")))
         print_sentence("Copies that must leave their agent, and cannot for now: {stranded}.", plan);
+    if (json_integer_value(json_object_get(plan, "left_out")))
+        print_sentence("Partitions left out, as they are being moved or need repair, which a pause holds up: "
+                       "{left_out}.",
+                       plan);
     g_autoptr(Grid) grid = grid_new("skew copies leaders bytes traffic");
     const char *when;
     json_t *skew, *spots = json_object_get(plan, "hot_spots");
@@ -61,8 +67,10 @@ bool command_rebalance(struct cli *cli, struct error *error)
 {
     g_autoptr(Call) call = cli_command_call(cli, error);
     bool dry_run = cli->args.given[OPT_DRY_RUN];
+    if (!call)
+        return false;
     /* People see the plan first, and then its progress. */
-    if (call && !dry_run && !cli->json && !cli->args.given[OPT_NO_WAIT])
+    if (!dry_run && !cli->json && !cli->args.given[OPT_NO_WAIT])
         call_add_query(call, "wait", slice_text("false"));
     if (!dry_run)
         interrupt_say("an operation that has begun goes on; find it with `partdir operations`");

@@ -144,7 +144,8 @@ const struct cli_command cli_commands[] = {
       "--dry-run shows each move, its reason and the skew before and after."},
      command_rebalance, .method = "POST", .path = "/v1/rebalance"},
     {{"drain", "AGENT", "Cordon an agent, and move everything off it", 1, 1, OPERATION,
-      "It is refused if too few agents would be left. Afterwards, stop the agent and forget it."},
+      "It is refused if too few agents would be left. Afterwards, stop the agent and forget it.\n"
+ "It stays cordoned, also if the drain is cancelled or fails."},
      command_rebalance, .method = "POST", .path = "/v1/agents/*/drain"},
     {{"cordon", "AGENT", "Give an agent nothing new", 1, 1},
      cli_run_plain, .method = "POST", .path = "/v1/agents/*/cordon",
@@ -161,7 +162,7 @@ const struct cli_command cli_commands[] = {
      .sentence = "Automatic work goes on (version {version})."},
     {{"release", "TABLE", "Let automatic balancing move what operators have placed", 1, 1, TAKES(ONE_PARTITION)},
      command_release, .method = "POST", .path = "/v1/tables/*/release",
-     .sentence = "Released to the planner (version {version})."},
+     .sentence = "Automatic balancing may move it (version {version})."},
     {{"balance", "", "Show the skew, the hot spots and what automatic balancing would do"},
      command_balance},
    

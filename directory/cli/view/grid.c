@@ -96,7 +96,7 @@ void grid_render_record(const json_t *object, GString *out)
         if (json_is_null(value) || json_is_array(value))
             continue;
         render_bytes(out, slice_text(name));
-        g_string_append_printf(out, "%*s", MAX(13 - (int)strlen(name), GAP), "");
+        g_string_append_printf(out, "%*s", MAX(14 - (int)strlen(name), GAP), "");
         render_value(out, value);
         g_string_append_c(out, '\n');
     }

@@ -91,6 +91,15 @@ static bool is_levelled(struct replica *replica, const struct partition *partiti
     return true;
 }
 
+/* An earlier run may have asked for a copy to be counted. Until the map says whether it is, writing the
+ * records afresh could leave that one out. */
+static bool may_have_unseen_copy(const struct replica *replica, const struct place *place)
+{
+    return (place->partition->behind_count && place->partition->term <= replica->asked_before) ||
+           (place->transfer && place->transfer->attempt &&
+            place->transfer->attempt <= replica->floor_at_start);
+}
+
 /* All of a key's records go together, so that no copy is left with part of a batch that it alone had. */
 void doubts_resolve(struct replica *replica)
 {
@@ -103,7 +112,8 @@ void doubts_resolve(struct replica *replica)
         bool kept = record_locate(&found, replica->map, bytes_slice(node->data)) &&
                     place_is_kept_by(&found.place, replica->slot);
         bool led = kept && place_is_led_by(&found.place, replica->slot);
-        bool due = led && is_levelled(replica, found.place.partition);
+        bool due = led && !may_have_unseen_copy(replica, &found.place) &&
+                   is_levelled(replica, found.place.partition);
         replica->journal.leads_doubts |= led && !due;
         for (end = node->next; end && slice_starts(bytes_slice(end->data), found.prefix) && kept;)
             end = end->next;

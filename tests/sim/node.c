@@ -112,7 +112,8 @@ void node_start(struct node *node)
     node->wake_ms = world->now_ms;
     world_at(world, world_pick(world, PULSE_TICK_MS), node_tick, node, GUINT_TO_POINTER(node->life));
     /* Its saved map may be older than the one it had. */
-    uint64_t saved = node->version - world_pick(world, MIN((uint32_t)node->version, 6) + 1);
+    uint64_t saved =
+        node->version - (world_pick(world, 2) ? 0 : world_pick(world, MIN((uint32_t)node->version, 6) + 1));
     node->version = 0;
     if (identity.floor.cluster)
         map_take(world, node, GSIZE_TO_POINTER(saved));

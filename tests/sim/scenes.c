@@ -385,6 +385,49 @@ static void a_disk_put_back_is_noticed_after_all_lose_power(void **state)
     assert_int_equal(rows_on(leader), 3);
 }
 
+/* The newest map has `newcomer` in sync, and no agent has that map. The leader then makes a write that does
+ * not reach it, and restarts. */
+static void newcomer_miss_a_write(const struct node *newcomer)
+{
+    static struct write write;
+    struct node *leader = copy_of(&world, "k", 0);
+    world.outage_ms = world.now_ms + 5000;
+    world_run(&world, 1500);
+    assert_true(leader->version < world.desk.map->mark.version);
+    part(leader, newcomer, world.outage_ms);
+    write_begin(&world, &write, (struct rows){"t", "k", 8});
+    write.request.min_version = leader->version;
+    RUN_UNTIL(&world, rows_on(leader), 2000);
+    uint64_t saved = leader->version;
+    node_crash(leader, false);
+    node_start(leader);
+    replica_take_map(node_enter(leader), world.maps->pdata[leader->version = saved]);
+    come_to_rest(&world);
+    assert_int_equal(rows_on(newcomer), 1);
+}
+
+static void a_restarted_leader_levels_a_copy_that_joined_unseen(void **state)
+{
+    (void)state;
+    stage_open(&world, 3, ONE_PARTITION);
+    struct node *follower = follower_lose("k");
+    isolate(follower, 0);
+    RUN_UNTIL(&world, in_sync("k") == 3, 3000);
+    newcomer_miss_a_write(follower);
+}
+
+static void a_restarted_source_levels_a_copy_that_was_added_unseen(void **state)
+{
+    (void)state;
+    stage_open(&world, 3, "{'scheme':'hash','partitions':1,'replicas':2}");
+    assert_true(desk_partition(&world.desk, decide_change_table, "t", 0, "{'replicas':3}"));
+    world_committed(&world);
+    assert_true(desk_commit(&world.desk, (struct command){decide_repair}, NULL));
+    world_committed(&world);
+    RUN_UNTIL(&world, in_sync("k") == 3, 3000);
+    newcomer_miss_a_write(copy_of(&world, "k", 2));
+}
+
 static void a_promoted_copy_replaces_what_the_others_had(void **state)
 {
     (void)state;
@@ -435,6 +478,8 @@ int scenes_play(void)
         SCENE(a_write_that_queued_has_its_full_time_to_be_confirmed),
         SCENE(a_silence_between_followers_is_timed_afresh_when_one_comes_to_lead),
         SCENE(a_disk_put_back_is_noticed_after_all_lose_power),
+        SCENE(a_restarted_leader_levels_a_copy_that_joined_unseen),
+        SCENE(a_restarted_source_levels_a_copy_that_was_added_unseen),
         SCENE(a_promoted_copy_replaces_what_the_others_had),
     };
     return cmocka_run_group_tests(scenes, NULL, NULL);

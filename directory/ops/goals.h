@@ -3,6 +3,7 @@
  * fails. */
 #pragma once
 
+#include "common/telemetry/log.h"
 #include "directory/ops/operation.h"
 #include "directory/plan/balance.h"
 
@@ -12,16 +13,17 @@ struct goals {
     json_t *rebalance; /* one of those, or NULL */
     json_t **drains;   /* likewise, by slot */
     bool *leaving;     /* whether each has one */
-    bool draining;
-    json_t *planned; /* operations that carry out a plan */
+    bool burying;      /* a builtin agent that is down is being drained, which takes repairs */
+    json_t *planned;   /* operations that carry out a plan */
     uint32_t repairs;
+    struct timestamp oldest; /* when the oldest operation that is no goal began; or empty */
 };
 
 struct goals goals_read(const struct map *map, const GPtrArray *running);
 void goals_clear(struct goals *goals);
 #define AUTO_GOALS __attribute__((cleanup(goals_clear))) struct goals
 
-/* Fails if the agent's copies would have nowhere to go. */
+/* Fails if the agent's copies, or those of one that is being drained, would have nowhere to go. */
 bool drain_check(const struct map *map, const struct goals *goals, uint16_t slot, struct error *error);
 
 /* Ends the goals that are met or stuck, and notes how far the others are. `left` has the steps that are
@@ -35,4 +37,5 @@ struct agenda {
     bool automatic;
     int64_t allowance; /* bytes that it may copy for the sake of load, if it is automatic */
     uint64_t settled;
+    uint64_t known; /* the last operation from before the plan, or started by it */
 };

@@ -35,6 +35,7 @@ struct post {
     bool wanting[ASPECTS];  /* it has been seen well under its share of the heft */
     bool relieved[ASPECTS]; /* it has been seen well over, and has given some up */
     bool copied_from;       /* that took more than hand-overs */
+    bool has_taken;         /* a copy */
     GPtrArray *decks;       /* where it has pieces */
     uint32_t turn;
 };
@@ -70,6 +71,7 @@ struct board {
     struct piece *pieces;
     uint32_t piece_count;
     uint64_t move_count;
+    bool frugal;
     bool vacating; /* of the copies, only those that have moved may move again */
     bool slack;    /* an agent may run a copy ahead of its share, for the sake of variety */
 
@@ -114,9 +116,10 @@ static inline bool piece_may_leave(const struct board *board, const struct piece
                                    uint16_t slot)
 {
     return slot != piece->fixed && board->posts[slot].open &&
-           (aspect == LEADS ? piece->now.leader == slot
-                            : partition_in_sync(&piece->now, slot) &&
-                                  !(board->vacating && partition_in_sync(piece->was, slot)));
+           (aspect == LEADS
+                ? piece->now.leader == slot && !(board->vacating && piece->why[COPIES] == REASON_NONE)
+                : partition_in_sync(&piece->now, slot) &&
+                      !(board->vacating && partition_in_sync(piece->was, slot)));
 }
 
 /* spread.c: where new copies go. */

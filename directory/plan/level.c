@@ -15,8 +15,11 @@
 #define PIECES_SEEN 16
 #define DECKS_SEEN 16
 #define GIVERS_SEEN 8
+#define CHAIN_DEPTH 256
 /* No chain of hand-overs reaches it. */
 #define CUT_OFF UINT32_MAX
+
+enum prospect { PROSPECT_UNKNOWN, PROSPECT_SOME, PROSPECT_NONE };
 
 struct level {
     struct board *board;
@@ -25,10 +28,10 @@ struct level {
     double heaviest;   /* of the weights */
     struct rank givers;
     struct rank takers;
-    /* Each by slot, then by giver, and made on demand: it has nothing for that agent, or for its whole kin.
-     */
-    bool **barren;
-    bool **barren_for_kin;
+    /* Rows by taker, and by kin, with an enum prospect for each giver. They are made on demand. */
+    uint8_t **prospects;
+    uint8_t **kin_prospects;
+    bool *chained;    /* by slot: its last lead came by a chain */
     uint32_t *linked; /* by slot: one more than its place in the search for a chain; or CUT_OFF */
 };
 
@@ -44,7 +47,6 @@ struct offer {
 struct search {
     const struct post *taker;
     struct offer best;
-    bool personal; /* another agent of its kin might have fared better */
 };
 
 static double share(const struct post *post, uint32_t count, double half)
@@ -143,23 +145,21 @@ static double lead_bonus(const struct board *board, const struct deck *deck, con
                : -1;
 }
 
+static bool copy_may_pass(const struct board *board, const struct piece *piece, const struct post *giver,
+                          const struct post *taker)
+{
+    return piece_may_leave(board, piece, COPIES, giver->slot) &&
+           board_allows(board, piece, giver->slot, taker->slot);
+}
+
 static bool copy_consider(const struct level *level, struct search *search, struct piece *piece,
                           const struct post *giver)
 {
     const struct board *board = level->board;
     const struct post *taker = search->taker;
-    if (!piece_may_leave(board, piece, COPIES, giver->slot))
-        return false;
-    bool leads = piece->now.leader == giver->slot, held = partition_standing(&piece->now, taker->slot);
-    /* In a zone, a copy on the taker rules out its whole kin in the same way. */
-    if (held && !map_agent(board->map, taker->slot)->owner.zone)
-        search->personal = true;
-    if (!piece->venue->admits[taker->slot] ||
-        board_neighbours(board, &piece->now, taker->slot, giver->slot) + held >
-            board_neighbours(board, &piece->now, giver->slot, giver->slot))
-        return false;
-    search->personal = true;
-    if (held || !is_borne(board, piece, COPIES, giver->slot, taker) ||
+    bool leads = piece->now.leader == giver->slot;
+    if (!copy_may_pass(board, piece, giver, taker) || partition_standing(&piece->now, taker->slot) ||
+        !is_borne(board, piece, COPIES, giver->slot, taker) ||
         (leads && !is_borne(board, piece, LEADS, giver->slot, taker)))
         return false;
     double bonus = leads && piece->now.follower_count ? lead_bonus(board, piece->deck, giver, taker) : 0;
@@ -176,6 +176,12 @@ static bool piece_consider(const struct level *level, struct search *search, str
                                   : copy_consider(level, search, piece, holder);
 }
 
+static struct piece *shelf_turn(struct shelf *shelf)
+{
+    shelf->cursor = (shelf->cursor + 1) % shelf->pieces->len;
+    return shelf->pieces->pdata[shelf->cursor];
+}
+
 /* Looks at the newest pieces, which may move again for nothing, and then goes on from where it last stopped.
  */
 static bool shelf_search(const struct level *level, struct search *search, const struct deck *deck,
@@ -188,8 +194,7 @@ static bool shelf_search(const struct level *level, struct search *search, const
         if (!partition_standing(((struct piece *)pieces->pdata[i])->was, holder->slot))
             found += piece_consider(level, search, pieces->pdata[i], holder);
     for (size_t left = pieces->len, after = 0; left && after<enough; left--, after += found> 0) {
-        shelf->cursor = (shelf->cursor + 1) % pieces->len;
-        found += piece_consider(level, search, pieces->pdata[shelf->cursor], holder);
+        found += piece_consider(level, search, shelf_turn(shelf), holder);
     }
     return found;
 }
@@ -197,12 +202,18 @@ static bool shelf_search(const struct level *level, struct search *search, const
 static bool deck_search(const struct level *level, struct search *search, const struct deck *deck,
                         const struct post *holder)
 {
-    bool wanted = heft_welcomes(search->taker, deck, level->aspect) &&
-                  (level->aspect == LEADS ||
-                   (gain_of(COPIES, deck, holder, search->taker) &&
-                    (deck->def->copies.replicas > 1 || heft_welcomes(search->taker, deck, LEADS))));
-    search->personal |= !wanted;
-    return wanted && deck->shelves[holder->slot].pieces && shelf_search(level, search, deck, holder);
+    const struct post *taker = search->taker;
+    if (!heft_welcomes(taker, deck, level->aspect) || !deck->shelves[holder->slot].pieces)
+        return false;
+    if (level->aspect == LEADS)
+        return shelf_search(level, search, deck, holder);
+    double gain = gain_of(COPIES, deck, holder, taker);
+    if (!gain || (deck->def->copies.replicas == 1 && !heft_welcomes(taker, deck, LEADS)))
+        return false;
+    /* Most tables can do no better than one that has been searched. */
+    return (search->best.piece && !holder->has_taken &&
+            gain + MAX(lead_bonus(level->board, deck, holder, taker), 0) / AGENTS_MAX <= search->best.gain) ||
+           shelf_search(level, search, deck, holder);
 }
 
 static bool post_search(const struct level *level, struct search *search, struct post *holder)
@@ -217,9 +228,23 @@ static bool post_search(const struct level *level, struct search *search, struct
     return found;
 }
 
-static bool *flags_of(const struct level *level, bool **rows, uint16_t slot)
+static uint8_t *row_of(const struct level *level, uint8_t **rows, uint16_t slot)
 {
-    return rows[slot] ? rows[slot] : (rows[slot] = g_new0(bool, level->board->post_count));
+    return rows[slot] ? rows[slot] : (rows[slot] = g_malloc0(level->board->post_count));
+}
+
+/* By zones and labels alone, which are the same for all of the taker's kin. */
+static enum prospect prospect_of(const struct level *level, const struct post *giver,
+                                 const struct post *taker)
+{
+    for (size_t i = 0; i < (level->deck ? 1 : giver->decks->len); i++) {
+        const struct deck *deck = level->deck ? level->deck : giver->decks->pdata[i];
+        const GPtrArray *pieces = deck->shelves[giver->slot].pieces;
+        for (size_t j = 0; pieces && j < pieces->len; j++)
+            if (copy_may_pass(level->board, pieces->pdata[j], giver, taker))
+                return PROSPECT_SOME;
+    }
+    return PROSPECT_NONE;
 }
 
 static bool is_far_above(const struct level *level, const struct ranked *giver, const struct post *taker)
@@ -231,20 +256,21 @@ static bool is_far_above(const struct level *level, const struct ranked *giver, 
 static void givers_search(const struct level *level, struct search *search)
 {
     const struct post *taker = search->taker;
-    bool *barren = flags_of(level, level->barren, taker->slot);
-    bool *barren_for_kin = flags_of(level, level->barren_for_kin, taker->kin);
+    uint8_t *prospects = row_of(level, level->prospects, taker->slot);
+    uint8_t *kin_prospects = row_of(level, level->kin_prospects, taker->kin);
     const struct ranked *giver = NULL, *first = NULL;
     for (unsigned seen = 0; seen < GIVERS_SEEN && (giver = rank_below(&level->givers, giver)) &&
                             is_far_above(level, giver, taker) && (!first || giver->key == first->key);) {
         uint16_t slot = giver->post->slot;
-        search->personal = false;
-        if (barren[slot] || barren_for_kin[slot])
+        if (!kin_prospects[slot])
+            kin_prospects[slot] = prospect_of(level, giver->post, taker);
+        if (prospects[slot] == PROSPECT_NONE || kin_prospects[slot] == PROSPECT_NONE)
             continue;
         if (post_search(level, search, giver->post)) {
             first = first ? first : giver;
             seen++;
         } else {
-            (search->personal ? barren : barren_for_kin)[slot] = true;
+            prospects[slot] = PROSPECT_NONE;
         }
     }
 }
@@ -280,16 +306,18 @@ static double link_gain(const struct board *board, const struct link *link, cons
 }
 
 /* Adds the agents that could hand over to the one at `index`. True if the last of them has one to spare. */
-static bool chain_extend(const struct level *level, GArray *links, size_t index, const struct post *taker)
+static bool chain_extend(const struct level *level, GArray *links, size_t index, const struct post *taker,
+                         size_t depth)
 {
     const struct board *board = level->board;
     const struct link next = g_array_index(links, struct link, index);
     const struct post *post = &board->posts[next.slot];
     struct link last = {0};
     for (size_t i = 0; post_takes(post) && i < post->decks->len; i++) {
-        const GPtrArray *pieces = ((struct deck *)post->decks->pdata[i])->shelves[post->slot].pieces;
-        for (size_t j = 0; j < pieces->len; j++) {
-            struct link link = {((struct piece *)pieces->pdata[j])->now.leader, pieces->pdata[j], index};
+        struct shelf *shelf = &((struct deck *)post->decks->pdata[i])->shelves[post->slot];
+        for (size_t left = MIN(shelf->pieces->len, depth); left; left--) {
+            struct piece *piece = shelf_turn(shelf);
+            struct link link = {piece->now.leader, piece, index};
             uint32_t *place = &level->linked[link.slot];
             if (*place == CUT_OFF || (*place && *place <= index + 1) ||
                 !lead_may_pass(board, link.piece, post))
@@ -310,8 +338,9 @@ static bool chain_extend(const struct level *level, GArray *links, size_t index,
     return last.piece;
 }
 
-/* For an agent that shares no partition with one that leads too many. */
-static bool chain_take(struct level *level, const struct post *taker)
+/* For an agent that shares no partition with one that leads too many. It looks at up to `depth` pieces of a
+ * shelf. */
+static bool chain_take(struct level *level, const struct post *taker, size_t depth)
 {
     if (level->linked[taker->slot] || !taker->wanting[LEADS] ||
         !is_far_above(level, rank_below(&level->givers, NULL), taker))
@@ -321,10 +350,10 @@ static bool chain_take(struct level *level, const struct post *taker)
     level->linked[taker->slot] = 1;
     bool found = false;
     for (size_t i = 0; i < links->len && !found; i++)
-        found = chain_extend(level, links, i, taker);
+        found = chain_extend(level, links, i, taker, depth);
     const struct link *all = (const struct link *)links->data;
     for (size_t i = 0; i < links->len; i++)
-        level->linked[all[i].slot] = found ? 0 : CUT_OFF;
+        level->linked[all[i].slot] = found || depth != SIZE_MAX ? 0 : CUT_OFF;
     for (const struct link *link = &all[links->len - 1]; found && link->piece; link = &all[link->next])
         level_move(level, link->piece, link->slot, all[link->next].slot);
     return found;
@@ -332,6 +361,9 @@ static bool chain_take(struct level *level, const struct post *taker)
 
 static bool post_take(struct level *level, struct post *taker)
 {
+    /* After one chain, another is likelier than a neighbour, and far cheaper to look for. */
+    if (level->chained[taker->slot] && chain_take(level, taker, CHAIN_DEPTH))
+        return true;
     struct search search = {taker};
     if (level->aspect == LEADS)
         post_search(level, &search, taker);
@@ -339,14 +371,17 @@ static bool post_take(struct level *level, struct post *taker)
         givers_search(level, &search);
     if (search.best.piece)
         level_move(level, search.best.piece, search.best.from, taker->slot);
-    return search.best.piece || (level->aspect == LEADS && chain_take(level, taker));
+    level->chained[taker->slot] =
+        !search.best.piece && level->aspect == LEADS && chain_take(level, taker, SIZE_MAX);
+    return search.best.piece || level->chained[taker->slot];
 }
 
 static void level_run(struct level level)
 {
     struct board *board = level.board;
-    level.barren = g_new0(bool *, 2 * (size_t)board->post_count);
-    level.barren_for_kin = level.barren + board->post_count;
+    level.prospects = g_new0(uint8_t *, 2 * (size_t)board->post_count);
+    level.kin_prospects = level.prospects + board->post_count;
+    level.chained = g_new0(bool, board->post_count);
     level.linked = g_new0(uint32_t, board->post_count);
     rank_init(&level.givers, board);
     rank_init(&level.takers, board);
@@ -362,9 +397,10 @@ static void level_run(struct level level)
     rank_clear(&level.givers);
     rank_clear(&level.takers);
     for (size_t i = 0; i < 2 * (size_t)board->post_count; i++)
-        g_free(level.barren[i]);
-    g_free(level.barren);
+        g_free(level.prospects[i]);
+    g_free(level.prospects);
     g_free(level.linked);
+    g_free(level.chained);
 }
 
 /* Most tables need no closer look. */

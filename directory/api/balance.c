@@ -3,6 +3,8 @@
 
 #include "common/bytes/bytes.h"
 #include "directory/api/handlers.h"
+#include "directory/api/vetting.h"
+#include "directory/ops/batches.h"
 #include "directory/ops/commands.h"
 #include "directory/warden/forecast.h"
 
@@ -96,11 +98,13 @@ static struct goals goals_now(const struct api *api, const struct map *map)
 }
 
 static json_t *forecast_json(const struct api *api, const struct map *map, enum scope scope,
-                             const bool *leaving)
+                             const bool *leaving, json_t *obstacles)
 {
     struct forecast forecast = {api->log, api->tally, map, scope, leaving};
     forecast_make(&forecast);
     g_autoptr(Plan) plan = forecast.plan;
+    if (obstacles)
+        plan_vet(api, plan, obstacles);
     return plan_json(plan);
 }
 
@@ -109,7 +113,7 @@ bool balance_get(struct request *request, struct error *error)
     (void)error;
     AUTO_MAP map = request_map(request);
     AUTO_GOALS goals = goals_now(api_of(request), map);
-    json_t *reply = forecast_json(api_of(request), map, SCOPE_AUTOMATIC, goals.leaving);
+    json_t *reply = forecast_json(api_of(request), map, SCOPE_AUTOMATIC, goals.leaving, NULL);
     json_object_set_new(reply, "paused", json_boolean(map->paused));
     return request_reply_json(request, 200, reply);
 }
@@ -142,7 +146,17 @@ static bool goal_post(struct request *request, command_decide *decide, struct er
         return false;
     if (drains)
         goals.leaving[slot] = true;
-    g_autoptr(json_t) reply = forecast_json(api, map, drains ? SCOPE_VACATE : SCOPE_REQUESTED, goals.leaving);
+    bool joins = drains ? goals.drains[slot] : goals.rebalance;
+    __attribute__((cleanup(draft_close))) struct draft rehearsal;
+    draft_open(&rehearsal, map, NULL);
+    if (!joins)
+        batches_cut(&rehearsal, slot);
+    g_autoptr(json_t) obstacles = joins ? NULL : json_array();
+    g_autoptr(json_t) reply = forecast_json(api, rehearsal.change.len && !rehearsal.broken ? rehearsal.map : map,
+                                            drains ? SCOPE_VACATE : SCOPE_REQUESTED, goals.leaving, obstacles);
+    if (json_array_size(obstacles))
+        return obstacles_reply(request, MOVE_WOULD_FAIL, obstacles);
+    json_object_set_new(reply, "version", json_integer((json_int_t)map->mark.version));
     json_object_set_new(reply, "dry_run", json_boolean(command.dry_run));
     if (drains)
         json_object_set_new(reply, "agent", json_string(map_agent(map, slot)->owner.id));

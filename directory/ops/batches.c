@@ -22,9 +22,9 @@ static uint64_t batch_size(const struct map *map, const struct table *table, uin
     return MAX(MIN(keys / (BATCHES_EACH * agents), BATCH_KEYS), keys / BATCHES_MAX) + 1;
 }
 
-static void table_cut(struct draft *draft, const struct table *table, const GPtrArray *running, uint16_t slot)
+static void table_cut(struct draft *draft, const struct table *table, uint16_t slot)
 {
-    __attribute__((cleanup(footprint_clear))) struct footprint busy = footprint_of_notes(draft, running, table);
+    __attribute__((cleanup(footprint_clear))) struct footprint busy = footprint_of_running(draft, table);
     g_autofree struct deal *deals = g_new0(struct deal, table->next_partition);
     uint64_t size = batch_size(draft->map, table, slot);
     uint32_t next = table->next_partition;
@@ -56,12 +56,12 @@ static void table_cut(struct draft *draft, const struct table *table, const GPtr
     draft->change.failed |= entries.failed;
 }
 
-void batches_cut(struct draft *draft, const GPtrArray *running, uint16_t slot)
+void batches_cut(struct draft *draft, uint16_t slot)
 {
     draft_settle(draft);
     const struct table *table;
     PAGED_EACH (table, draft->map->tables)
         if (store_is_external(table->def.store) && table->def.scheme == SCHEME_DIRECTORY)
-            table_cut(draft, table, running, slot);
+            table_cut(draft, table, slot);
     draft_settle(draft);
 }

@@ -4,6 +4,5 @@
 
 #include "directory/ops/draft.h"
 
-/* For the drain of an agent, or with NO_AGENT a rebalance. `running` are the notes of the operations, whose
- * partitions are left alone. */
-void batches_cut(struct draft *draft, const GPtrArray *running, uint16_t slot);
+/* For the drain of an agent, or with NO_AGENT a rebalance. Partitions that an operation has are left alone. */
+void batches_cut(struct draft *draft, uint16_t slot);

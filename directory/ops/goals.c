@@ -1,6 +1,7 @@
 /* Starting and ending rebalances and drains, and the switches that hold placement back. */
 #include "directory/ops/goals.h"
 
+#include "directory/ops/batches.h"
 #include "directory/ops/commands.h"
 #include "directory/plan/upkeep.h"
 
@@ -158,6 +159,8 @@ bool decide_rebalance(struct draft *draft, const struct command *command, struct
 {
     (void)error;
     AUTO_GOALS goals = goals_of(draft);
+    if (!goals.rebalance)
+        batches_cut(draft, NO_AGENT);
     goal_start(draft, command, goals.rebalance, NULL, outcome);
     return true;
 }
@@ -181,6 +184,8 @@ bool decide_drain(struct draft *draft, const struct command *command, struct out
         (!goals.drains[slot] && !drain_check(draft->map, &goals, slot, error)))
         return false;
     cordon_set(draft, command, slot, true);
+    if (!goals.drains[slot])
+        batches_cut(draft, slot);
     goal_start(draft, command, goals.drains[slot], map_agent(draft->map, slot)->owner.id, outcome);
     return true;
 }

@@ -46,7 +46,7 @@ static void test_the_hook_is_called_for_each_step(void **state)
     REQUIRE_SHAPE(rest_ok(scene->api, "GET /v1/tables/t"),
                   "{'store':'exec','replicas':1,'auto_balance':false,'max_pause':5000,'exec':{'bucket':'b'}}");
     const char *key = rest_escape(slice_text("a; $(touch hit)"));
-    given_pin(scene->api, "t", key, 0);
+    rest_ok(scene->api, "PUT /v1/tables/t/keys/%s {'partition':0}", key);
     step_set(scene, "copy-source", "echo '{\"rows\":7,\"bytes\":700}'");
     rest_ok(scene->api, "PUT /v1/tables/t/keys/%s?dry_run=true {'agent':'a2'}", key);
     assert_string_equal(steps_text(scene), "check-source check-target ");
@@ -103,8 +103,8 @@ static void test_a_source_does_not_hold_for_a_slow_one(void **state)
     WAIT_UNTIL(value_at(rest_ok(scene->api, "GET %s", move), "blocker") && strstr(text_at(scene->api->json, "blocker"), "agent a2: the hook's step fence ran out of time"));
     WAIT_UNTIL(*OK("find . -name released"));
     rest_refused(scene->api, 409, "conflict", "has moves under way", "DELETE /v1/tables/t");
+    OK("rm fence-source");
     rest_ok(scene->api, "PATCH /v1/tables/t {'max_pause':5000}");
-    step_set(scene, "fence-source", ":");
     rest_await(scene->api, move, "{'state':'done','attempts':1}");
     assert_string_equal(OK("grep -c ^copy steps"), "2\n");
 }

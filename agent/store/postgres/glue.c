@@ -280,7 +280,7 @@ static bool keys_drop(struct session *session, struct error *error)
 
 static bool keys_abort(struct session *session, struct error *error)
 {
-    return move_abort(own(session)->database, &own(session)->order.name, error);
+    return move_undo(own(session)->database, &own(session)->order.name, error);
 }
 
 static bool keys_forget(struct session *session, struct error *error)

@@ -8,7 +8,19 @@
 #define CHUNK_BODY (1100 * 1024 * 1024)
 
 /* An endpoint's lane is its place here. */
-enum service { APPLY, OPEN, PROVE, JUDGE, QUIET, CHECK, INSTALL, TABLE_CHECK, TENANTS, SEQUENCES, INTERLEAVE };
+enum service {
+    APPLY,
+    OPEN,
+    PROVE,
+    JUDGE,
+    QUIET,
+    CHECK,
+    INSTALL,
+    TABLE_CHECK,
+    TENANTS,
+    SEQUENCES,
+    INTERLEAVE
+};
 static mover_service *const services[] = {serve_apply,   serve_open,      serve_prove,     serve_judge,
                                           serve_quiet,   serve_check,     serve_install,   serve_table_check,
                                           serve_tenants, serve_sequences, serve_interleave};

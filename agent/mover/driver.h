@@ -1,6 +1,6 @@
 /* What the mover needs of a user's own store. Every call blocks unless it says otherwise, and any thread may
  * make one. Layouts and passages are the JSON of common/mover/passage.h; a passage of a move also has
- * "cluster", "transfer", "attempt" and "leg". Obstacles are added with obstacle_add().
+ * "cluster", "transfer", "attempt" and "leg". Obstacles are added with obstacles_add().
  *
  * After ERR_UNAVAILABLE, ERR_OVERLOADED or ERR_CORRUPT another attempt may succeed. */
 #pragma once

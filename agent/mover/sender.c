@@ -107,7 +107,9 @@ static json_t *passages_choose(const struct sender *sender)
     size_t index;
     json_array_foreach (all, index, passage) {
         json_object_update(passage, sender->attempt);
-        json_object_set_new(passage, "leg", json_integer(end_slot(sender, passage, "source") << 16 | end_slot(sender, passage, "target")));
+        json_object_set_new(
+            passage, "leg",
+            json_integer(end_slot(sender, passage, "source") << 16 | end_slot(sender, passage, "target")));
         if (is_ours(sender, passage) || !passage_agent(passage, "target"))
             json_array_append(chosen, passage);
     }

@@ -15,7 +15,7 @@ void obstacles_sign(const struct mover *mover, json_t *found, json_t *obstacles)
     size_t index;
     json_t *obstacle;
     json_array_foreach (found, index, obstacle)
-        obstacle_add(obstacles, "agent %s: %s", mover->options.agent, json_string_value(obstacle));
+        obstacles_add(obstacles, "agent %s: %s", mover->options.agent, json_string_value(obstacle));
 }
 
 struct hearing {

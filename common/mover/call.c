@@ -28,7 +28,7 @@ json_t *call_mover(CURL *curl, const char *address, const char *verb, json_t *bo
     return call_post(curl, url, buf_slice(&text), timeout_ms, error);
 }
 
-void obstacle_add(json_t *obstacles, const char *format, ...)
+void obstacles_add(json_t *obstacles, const char *format, ...)
 {
     va_list args;
     va_start(args, format);

@@ -17,6 +17,6 @@ json_t *call_mover(CURL *curl, const char *address, const char *verb, json_t *bo
                    struct error *error);
 
 /* An obstacle is a line of text that names it and its cure. This adds one to an array. */
-G_GNUC_PRINTF(2, 3) void obstacle_add(json_t *obstacles, const char *format, ...);
+G_GNUC_PRINTF(2, 3) void obstacles_add(json_t *obstacles, const char *format, ...);
 /* All of them as one text, to g_free(). */
 char *obstacles_text(json_t *obstacles);

@@ -152,8 +152,9 @@ static bool goal_post(struct request *request, command_decide *decide, struct er
     if (!joins)
         batches_cut(&rehearsal, slot);
     g_autoptr(json_t) obstacles = joins ? NULL : json_array();
-    g_autoptr(json_t) reply = forecast_json(api, rehearsal.change.len && !rehearsal.broken ? rehearsal.map : map,
-                                            drains ? SCOPE_VACATE : SCOPE_REQUESTED, goals.leaving, obstacles);
+    g_autoptr(json_t) reply =
+        forecast_json(api, rehearsal.change.len && !rehearsal.broken ? rehearsal.map : map,
+                      drains ? SCOPE_VACATE : SCOPE_REQUESTED, goals.leaving, obstacles);
     if (json_array_size(obstacles))
         return obstacles_reply(request, MOVE_WOULD_FAIL, obstacles);
     json_object_set_new(reply, "version", json_integer((json_int_t)map->mark.version));

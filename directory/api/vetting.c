@@ -33,11 +33,11 @@ static void agent_ask(const struct api *api, const struct agent *agent, const ch
     g_autoptr(json_t) reply =
         curl ? call_mover(curl, agent->owner.address, verb, body, ASK_MS, &error) : NULL;
     if (!reply)
-        obstacle_add(obstacles, "agent %s: %s", agent->owner.id, error.message);
+        obstacles_add(obstacles, "agent %s: %s", agent->owner.id, error.message);
     size_t index;
     json_t *obstacle;
     json_array_foreach (json_object_get(reply, "obstacles"), index, obstacle)
-        obstacle_add(obstacles, "%s", json_is_string(obstacle) ? json_string_value(obstacle) : "");
+        obstacles_add(obstacles, "%s", json_is_string(obstacle) ? json_string_value(obstacle) : "");
 }
 
 /* Asks the live agents that the table may use. */
@@ -115,7 +115,7 @@ void steps_vet(const struct api *api, const struct map *map, const struct table 
     json_array_foreach (steps, index, step) {
         struct error error;
         if (!step_run(&draft, operation, step, &error) || draft.broken) {
-            obstacle_add(obstacles, "%s", draft.broken ? draft.breakage.message : error.message);
+            obstacles_add(obstacles, "%s", draft.broken ? draft.breakage.message : error.message);
             return;
         }
         if (move_is_awaited(operation)) {

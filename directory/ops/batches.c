@@ -32,8 +32,9 @@ static void table_cut(struct draft *draft, const struct table *table, uint16_t s
     PAGED_EACH (partition, table->partitions) {
         /* Rounding to the nearest keeps a batch from being cut again next time. */
         uint32_t batches = (uint32_t)((partition->pin_count + size / 2) / size), end = next + batches - 1;
-        if (batches < 2 || (slot != NO_AGENT && partition->leader != slot) || footprint_has(&busy, partition->id) ||
-            end > PARTITION_ID_MAX || table->partition_count + end - table->next_partition > PARTITIONS_MAX)
+        if (batches < 2 || (slot != NO_AGENT && partition->leader != slot) ||
+            footprint_has(&busy, partition->id) || end > PARTITION_ID_MAX ||
+            table->partition_count + end - table->next_partition > PARTITIONS_MAX)
             continue;
         deals[partition->id] = (struct deal){batches, next};
         while (next < end) {

@@ -220,8 +220,8 @@ uint32_t partition_at_rest(struct draft *draft, const struct table *table, uint3
         return id;
     const struct partition *leaving = table_partition(table, id), *other;
     PAGED_EACH (other, table->partitions)
-        if (other->leader == leaving->leader && !other->rules.solo && other->rules.labels == leaving->rules.labels &&
-            !is_leaving(table, other->id))
+        if (other->leader == leaving->leader && !other->rules.solo &&
+            other->rules.labels == leaving->rules.labels && !is_leaving(table, other->id))
             return other->id;
     if (table->partition_count >= PARTITIONS_MAX || table->next_partition > PARTITION_ID_MAX)
         return id;

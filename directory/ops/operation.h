@@ -127,8 +127,8 @@ bool move_tend(struct draft *draft, json_t *operation, bool *switched, struct er
  * than the ledger's, and will write down itself. */
 void moves_admit(struct draft *draft, json_t *current);
 
-/* Where a new key is to go instead of this partition: itself, unless a mover has fixed its keys; then another on
- * the same agent, which is made if need be. Pointers into the map are void after. */
+/* Where a new key is to go instead of this partition: itself, unless a mover has fixed its keys; then another
+ * on the same agent, which is made if need be. Pointers into the map are void after. */
 uint32_t partition_at_rest(struct draft *draft, const struct table *table, uint32_t id);
 
 /* Whether the transfer only passes the lead between copies. */

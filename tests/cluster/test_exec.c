@@ -43,8 +43,9 @@ static void journals_await_empty(struct scene *scene)
 static void test_the_hook_is_called_for_each_step(void **state)
 {
     struct scene *scene = hooked_start(state, 2, TWO_PARTITIONS)->scene;
-    REQUIRE_SHAPE(rest_ok(scene->api, "GET /v1/tables/t"),
-                  "{'store':'exec','replicas':1,'auto_balance':false,'max_pause':5000,'exec':{'bucket':'b'}}");
+    REQUIRE_SHAPE(
+        rest_ok(scene->api, "GET /v1/tables/t"),
+        "{'store':'exec','replicas':1,'auto_balance':false,'max_pause':5000,'exec':{'bucket':'b'}}");
     const char *key = rest_escape(slice_text("a; $(touch hit)"));
     rest_ok(scene->api, "PUT /v1/tables/t/keys/%s {'partition':0}", key);
     step_set(scene, "copy-source", "echo '{\"rows\":7,\"bytes\":700}'");
@@ -52,12 +53,14 @@ static void test_the_hook_is_called_for_each_step(void **state)
     assert_string_equal(steps_text(scene), "check-source check-target ");
 
     int64_t id = int_at(rest_ok(scene->api, "PUT /v1/tables/t/keys/%s {'agent':'a2'}", key), "operation");
-    REQUIRE_SHAPE(rest_ok(scene->api, "GET /v1/operations/%" PRId64, id), "{'progress':{'rows':7,'bytes':700}}");
+    REQUIRE_SHAPE(rest_ok(scene->api, "GET /v1/operations/%" PRId64, id),
+                  "{'progress':{'rows':7,'bytes':700}}");
     journals_await_empty(scene);
-    REQUIRE(g_regex_match_simple("^(check-source check-target ){2}prepare-target copy-source (catch_up-source )+"
-                                 "fence-source catch_up-source verify-source "
-                                 "(activate-target drop-source|drop-source activate-target) $",
-                                 steps_text(scene), 0, 0));
+    REQUIRE(
+        g_regex_match_simple("^(check-source check-target ){2}prepare-target copy-source (catch_up-source )+"
+                             "fence-source catch_up-source verify-source "
+                             "(activate-target drop-source|drop-source activate-target) $",
+                             steps_text(scene), 0, 0));
     REQUIRE_SHAPE(JSON("cat verify-source.json"),
                   "{'format':1,'step':'verify','fenced':true,'keys':['a; $(touch hit)'],'ranges':[],"
                   "'table':{'name':'t','exec':{'bucket':'b'}},'source':{'id':'a1','endpoint':'server-1'},"
@@ -99,8 +102,11 @@ static void test_a_source_does_not_hold_for_a_slow_one(void **state)
     given_pin(scene->api, "t", "slow", 1);
     step_set(scene, "fence-source", "case $input in *slow*) sleep 100 ;; esac");
     step_set(scene, "unfence-source", "case $input in *quick*) touch released ;; esac");
-    const char *move = given_operation(scene->api, "POST /v1/tables/t/move?wait=false {'keys':['quick','slow'],'agent':'a3'}");
-    WAIT_UNTIL(value_at(rest_ok(scene->api, "GET %s", move), "blocker") && strstr(text_at(scene->api->json, "blocker"), "agent a2: the hook's step fence ran out of time"));
+    const char *move = given_operation(
+        scene->api, "POST /v1/tables/t/move?wait=false {'keys':['quick','slow'],'agent':'a3'}");
+    WAIT_UNTIL(
+        value_at(rest_ok(scene->api, "GET %s", move), "blocker") &&
+        strstr(text_at(scene->api->json, "blocker"), "agent a2: the hook's step fence ran out of time"));
     WAIT_UNTIL(*OK("find . -name released"));
     rest_refused(scene->api, 409, "conflict", "has moves under way", "DELETE /v1/tables/t");
     OK("rm fence-source");
@@ -111,10 +117,12 @@ static void test_a_source_does_not_hold_for_a_slow_one(void **state)
 
 static void test_a_key_can_be_assigned_while_its_partition_moves(void **state)
 {
-    struct scene *scene = hooked_start(state, 2, "{'scheme':'directory','partitions':1,'max_pause':5000}")->scene;
+    struct scene *scene =
+        hooked_start(state, 2, "{'scheme':'directory','partitions':1,'max_pause':5000}")->scene;
     given_pin(scene->api, "t", "old", 0);
     step_set(scene, "copy-source", "test -e go || echo '{\"more\":true}'; sleep 0.02");
-    const char *move = given_operation(scene->api, "POST /v1/tables/t/partitions/0/move?wait=false {'agent':'a2'}");
+    const char *move =
+        given_operation(scene->api, "POST /v1/tables/t/partitions/0/move?wait=false {'agent':'a2'}");
     WAIT_UNTIL(strstr(steps_text(scene), "copy-source"));
     REQUIRE_SHAPE(rest_ok(scene->api, "POST /v1/tables/t/keys/new"), "{'partition':1,'owner':{'id':'a1'}}");
     OK("touch go");
@@ -137,7 +145,8 @@ static void test_an_agent_without_its_journal_is_not_live(void **state)
 static void test_bad_flags_and_definitions_are_refused(void **state)
 {
     struct scene *scene = hooked_start(state, 1, TWO_PARTITIONS)->scene;
-    const char *agent = textf("partdir-agent --zookeeper %s --id x --data x", scene->cluster->ensemble->hosts);
+    const char *agent =
+        textf("partdir-agent --zookeeper %s --id x --data x", scene->cluster->ensemble->hosts);
     REFUSED(2, "--hook PROGRAM go together", "%s --store exec", agent);
     REFUSED(2, "not a program", "%s --store exec --hook ./steps", agent);
     REFUSED(2, "--postgres CONNINFO go together", "%s --store postgres", agent);

@@ -14,7 +14,8 @@ static const char *as_app(struct scene *scene, size_t server, const char *comman
 
 static int64_t keys_on(struct scene *scene, size_t server)
 {
-    return g_ascii_strtoll(OK("redis-cli -p %u EVAL 'return #redis.call(\"KEYS\", \"acme:*\")' 0", ports[server]), NULL, 10);
+    return g_ascii_strtoll(
+        OK("redis-cli -p %u EVAL 'return #redis.call(\"KEYS\", \"acme:*\")' 0", ports[server]), NULL, 10);
 }
 
 static struct gate *redis_start(void **state)
@@ -24,14 +25,19 @@ static struct gate *redis_start(void **state)
     g_autofree char *hook = g_canonicalize_filename("deploy/hooks/redis", NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(ports); i++) {
         ports[i] = port_reserve();
-        const char *users = scratch_write(scene->cluster->folder, textf("users-%zu", i), "user app on >secret ~* +@all -@admin\n");
-        program_start(scene, "exec redis-server --bind 127.0.0.1 --port %u --save '' --aclfile %s", ports[i], users);
+        const char *users = scratch_write(scene->cluster->folder, textf("users-%zu", i),
+                                          "user app on >secret ~* +@all -@admin\n");
+        program_start(scene, "exec redis-server --bind 127.0.0.1 --port %u --save '' --aclfile %s", ports[i],
+                      users);
         WAIT_UNTIL(strstr(OK("redis-cli -p %u PING 2>&1 || :", ports[i]), "PONG"));
         gate_add(gate, textf("--store exec --hook %s --endpoint redis://127.0.0.1:%u", hook, ports[i]));
     }
-    given_table(scene->api, "t", "{'scheme':'directory','partitions':2,'max_pause':5000,'exec':{'user':'app'}}");
+    given_table(scene->api, "t",
+                "{'scheme':'directory','partitions':2,'max_pause':5000,'exec':{'user':'app'}}");
     given_pin(scene->api, "t", "acme", 0);
-    OK("redis-cli -p %u EVAL 'for i = 1, %d do redis.call(\"HSET\", \"acme:\\0\\n \\\"\" .. i, \"n\", i) end' 0", ports[0], KEYS - 1);
+    OK("redis-cli -p %u EVAL 'for i = 1, %d do redis.call(\"HSET\", \"acme:\\0\\n \\\"\" .. i, \"n\", i) "
+       "end' 0",
+       ports[0], KEYS - 1);
     as_app(scene, 0, "MSET acme:count 0 acme2:count 0 ac:count 0");
     return gate;
 }
@@ -52,7 +58,9 @@ static void test_a_tenant_moves_under_writes(void **state)
     struct scene *scene = redis_start(state)->scene;
     /* It never looks the tenant up, so only the fence stops it. */
     struct program *stale = program_start(
-        scene, "exec redis-cli -e -p %u --user app --pass secret --no-auth-warning -r -1 -i 0.002 INCR acme:count", ports[0]);
+        scene,
+        "exec redis-cli -e -p %u --user app --pass secret --no-auth-warning -r -1 -i 0.002 INCR acme:count",
+        ports[0]);
     WAIT_UNTIL(!g_str_equal(as_app(scene, 0, "GET acme:count"), "0\n"));
     rest_ok(scene->api, "PUT /v1/tables/t/keys/acme {'agent':'a2'}");
     assert_int_equal(program_await(stale), 1);

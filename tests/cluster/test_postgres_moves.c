@@ -28,9 +28,10 @@ static void test_a_tenant_moves_and_returns_under_writes(void **state)
     writer_verify(scene, moving);
     writer_verify(scene, neighbour);
     assert_int_equal(shop_orders(shop_server(0), 1), 20000 + moving->committed);
-    assert_int_equal(moving->errors + moving->doubtful + neighbour->refused + neighbour->errors + neighbour->doubtful, 0);
-    print_message("longest between commits: %.1f ms, and %.1f ms for a neighbour\n", (double)moving->longest_us / 1000,
-                  (double)neighbour->longest_us / 1000);
+    assert_int_equal(
+        moving->errors + moving->doubtful + neighbour->refused + neighbour->errors + neighbour->doubtful, 0);
+    print_message("longest between commits: %.1f ms, and %.1f ms for a neighbour\n",
+                  (double)moving->longest_us / 1000, (double)neighbour->longest_us / 1000);
     for (size_t i = 0; i < 2; i++)
         assert_false(instance_logged(scene->agents[i], "sesame"));
     rest_ok(scene->api, "GET /v1/agents");
@@ -42,7 +43,8 @@ static void test_a_cancelled_move_leaves_nothing(void **state)
     struct gate *gate = tenants_start(state, 20000);
     struct scene *scene = gate->scene;
     struct writer *writer = writer_start(scene, 1);
-    const char *slow = given_operation(scene->api, "PUT /v1/tables/t/keys/1?wait=false&rate=600000 {'agent':'a2'}");
+    const char *slow =
+        given_operation(scene->api, "PUT /v1/tables/t/keys/1?wait=false&rate=600000 {'agent':'a2'}");
     WAIT_UNTIL(shop_orders(shop_server(1), 1));
     rest_ok(scene->api, "DELETE %s", slow);
     assert_ptr_equal(shop_settle(scene, 1), shop_server(0));
@@ -62,7 +64,8 @@ static void test_a_hold_that_is_blocked_is_retried(void **state)
     struct writer *writer = writer_start(scene, 1);
     const char *move = gate_move_until(gate, "1", 1, GATE_COPIED);
     g_autoptr(PGconn) open = postgres_connect(shop_server(0));
-    assert_string_equal(postgres_try(open, "BEGIN; INSERT INTO orders (tenant, customer, note) VALUES (1, 1, 'late')"), "");
+    assert_string_equal(
+        postgres_try(open, "BEGIN; INSERT INTO orders (tenant, customer, note) VALUES (1, 1, 'late')"), "");
     gate_open(gate);
     WAIT_UNTIL(value_at(rest_ok(scene->api, "GET %s", move), "blocker"));
     assert_non_null(strstr(text_at(scene->api->json, "blocker"), textf("%d", PQbackendPID(open))));
@@ -77,16 +80,20 @@ static void test_obstacles_are_named_before_anything_is_touched(void **state)
 {
     struct gate *gate = tenants_start(state, 10);
     struct rest *api = gate->scene->api;
-    rest_refused(api, 409, "conflict", "missing", "PUT /v1/tables/u {'scheme':'directory','postgres':{'tables':['missing'],'column':'tenant'}}");
+    rest_refused(
+        api, 409, "conflict", "missing",
+        "PUT /v1/tables/u {'scheme':'directory','postgres':{'tables':['missing'],'column':'tenant'}}");
     assert_int_equal(rest_try(api, "GET /v1/tables/u"), 404);
     rest_refused(api, 409, "conflict", "has rows", "DELETE /v1/tables/t/keys/1");
 
     rest_ok(api, "PUT /v1/tables/t/keys/1?dry_run=true {'agent':'a2'}");
     postgres_run(shop_server(1), "ALTER TABLE orders DROP note");
-    for (const char *const *request = (const char *const[]){
-             "PUT /v1/tables/t/keys/1?dry_run=true {'agent':'a2'}", "PUT /v1/tables/t/keys/1 {'agent':'a2'}",
-             "POST /v1/tables/t/move?dry_run=true {'keys':[1,2],'agent':'a2'}",
-             "POST /v1/tables/t/partitions/0/move?dry_run=true {'agent':'a2'}", "POST /v1/agents/a1/drain {'dry_run':true}", NULL};
+    for (const char *const *request =
+             (const char *const[]){"PUT /v1/tables/t/keys/1?dry_run=true {'agent':'a2'}",
+                                   "PUT /v1/tables/t/keys/1 {'agent':'a2'}",
+                                   "POST /v1/tables/t/move?dry_run=true {'keys':[1,2],'agent':'a2'}",
+                                   "POST /v1/tables/t/partitions/0/move?dry_run=true {'agent':'a2'}",
+                                   "POST /v1/agents/a1/drain {'dry_run':true}", NULL};
          *request; request++) {
         rest_refused(api, 409, "conflict", "note", "%s", *request);
         assert_true(g_str_has_prefix(text_at(api->json, "error.obstacles.0"), "agent a2: "));
@@ -122,7 +129,8 @@ static void test_a_table_is_extended_and_dropped(void **state)
 
     rest_ok(scene->api, "DELETE /v1/tables/t");
     for (size_t i = 0; i < 2; i++) {
-        WAIT_UNTIL(!postgres_number(shop_server(i), "SELECT count(*) FROM pg_trigger WHERE NOT tgisinternal"));
+        WAIT_UNTIL(
+            !postgres_number(shop_server(i), "SELECT count(*) FROM pg_trigger WHERE NOT tgisinternal"));
         assert_int_equal(shop_orders(shop_server(i), 2 - (int)i), 10);
     }
 }
@@ -173,13 +181,15 @@ static void test_a_drain_spreads_tenants_in_batches(void **state)
     struct scene *scene = shop_start(state, 3)->scene;
     shop_fill(shop_server(0), 1, CROWD, 1);
     given_table(scene->api, "t", "{'scheme':'directory'," SHOP_SETTINGS "}");
-    json_t *tenants = value_at(rest_ok(scene->agents[0]->api, "GET " MOVER_PATH "tables/t/tenants"), "tenants");
+    json_t *tenants =
+        value_at(rest_ok(scene->agents[0]->api, "GET " MOVER_PATH "tables/t/tenants"), "tenants");
     assert_int_equal(shape_count(tenants, "{'rows':2}"), CROWD);
     g_autoptr(GString) csv = g_string_new("key,agent\n");
     for (size_t i = 0; i < CROWD; i++)
         g_string_append_printf(csv, "%s,a1\n", text_at(json_array_get(tenants, i), "key"));
     rest_ok(scene->api, "POST /v1/tables/t/import %s", csv->str);
-    WAIT_UNTIL(shape_find(value_at(rest_ok(scene->api, "GET /v1/load"), "partitions"), "{'partition':0,'rows':%d}", 2 * CROWD));
+    WAIT_UNTIL(shape_find(value_at(rest_ok(scene->api, "GET /v1/load"), "partitions"),
+                          "{'partition':0,'rows':%d}", 2 * CROWD));
 
     struct writer *writer = writer_start(scene, 1);
     int64_t start_ms = clock_ms();
@@ -200,8 +210,10 @@ static void test_sequences_are_read_and_interleaved(void **state)
     struct rest *agent = tenants_start(state, 10)->scene->agents[0]->api;
     REQUIRE_SHAPE(rest_ok(agent, "GET " MOVER_PATH "tables/t/check"), "{'obstacles':[]}");
     json_t *highest = value_at(rest_ok(agent, "GET " MOVER_PATH "tables/t/sequences"), "highest");
-    assert_int_equal(json_integer_value(json_object_get(highest, "public.orders_id_seq")), postgres_number(shop_server(0), "SELECT max(id) FROM orders"));
-    rest_ok(agent, "POST " MOVER_PATH "tables/t/sequences {'highest':{'public.orders_id_seq':1000},'index':7,'stride':10}");
+    assert_int_equal(json_integer_value(json_object_get(highest, "public.orders_id_seq")),
+                     postgres_number(shop_server(0), "SELECT max(id) FROM orders"));
+    rest_ok(agent, "POST " MOVER_PATH
+                   "tables/t/sequences {'highest':{'public.orders_id_seq':1000},'index':7,'stride':10}");
     int64_t next = postgres_number(shop_server(0), "SELECT nextval('orders_id_seq')");
     assert_true(next > 1000 && next % 10 == 7);
 }
@@ -222,11 +234,13 @@ static void test_an_agent_follows_its_database_and_no_other(void **state)
     instance_stop(agent);
     postgres_run(server, "DROP DATABASE IF EXISTS backup");
     postgres_run(server, "CREATE DATABASE backup TEMPLATE app");
-    agent->flags = textf("--store postgres --postgres '%s' --endpoint postgresql://standby/app", server->conninfo);
+    agent->flags =
+        textf("--store postgres --postgres '%s' --endpoint postgresql://standby/app", server->conninfo);
     instance_restart(agent);
     instance_await_agent(scene->directory, agent, true);
     rest_ok(scene->api, "POST /v1/tables/t/move {'keys':[1,2],'agent':'a2'}");
-    REQUIRE_SHAPE(rest_ok(scene->api, "GET /v1/tables/t/keys/1"), "{'owner':{'endpoint':'postgresql://standby/app'}}");
+    REQUIRE_SHAPE(rest_ok(scene->api, "GET /v1/tables/t/keys/1"),
+                  "{'owner':{'endpoint':'postgresql://standby/app'}}");
 
     agent_repoint(agent, backup);
     WAIT_UNTIL(instance_logged(agent, "an older store"));
@@ -237,7 +251,8 @@ static void test_an_agent_follows_its_database_and_no_other(void **state)
 
     agent_repoint(agent, shop_flags(server));
     for (int tenant = 1; tenant <= 2; tenant++) {
-        rest_await(scene->api, textf("/v1/tables/t/keys/%d", tenant), "{'owner':{'live':true,'endpoint':'%s'}}", server->url);
+        rest_await(scene->api, textf("/v1/tables/t/keys/%d", tenant),
+                   "{'owner':{'live':true,'endpoint':'%s'}}", server->url);
         assert_int_equal(shop_orders(shop_settle(scene, tenant), tenant), 10);
     }
     postgres_kill(server);

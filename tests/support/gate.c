@@ -23,8 +23,8 @@ struct instance *gate_add(struct gate *gate, const char *flags)
 
 const char *gate_move_until(struct gate *gate, const char *key, size_t target, enum gate_step step)
 {
-    static const char *const texts[GATE_STEP_COUNT] = {MOVER_PATH "open", MOVER_PATH "apply", MOVER_PATH "prove",
-                                                       RIG_DRAINED, RIG_DRAINED};
+    static const char *const texts[GATE_STEP_COUNT] = {MOVER_PATH "open", MOVER_PATH "apply",
+                                                       MOVER_PATH "prove", RIG_DRAINED, RIG_DRAINED};
     struct rest *api = gate->scene->api;
     struct proxy *proxy = step < GATE_HELD ? gate->to_agents[target] : gate->to_directory;
     proxy_stall_at(proxy, texts[step]);

@@ -17,7 +17,8 @@ void shop_servers_free(void)
 
 const char *shop_flags(const struct postgres *server)
 {
-    return textf("--store postgres --postgres '%s password=sesame' --endpoint %s", server->conninfo, server->url);
+    return textf("--store postgres --postgres '%s password=sesame' --endpoint %s", server->conninfo,
+                 server->url);
 }
 
 struct gate *shop_start(void **state, size_t count)
@@ -29,12 +30,13 @@ struct gate *shop_start(void **state, size_t count)
             postgres_revive(servers[i]);
         if (used)
             postgres_reset(servers[i]);
-        postgres_run(shop_server(i),
-                     "CREATE TABLE customers (id bigint PRIMARY KEY, tenant bigint NOT NULL, written int NOT NULL "
-                     "DEFAULT 0); CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY (START %zu INCREMENT "
-                     "%d) PRIMARY KEY, tenant bigint NOT NULL, customer bigint NOT NULL REFERENCES customers, "
-                     "number bigint, note text); CREATE INDEX ON orders (tenant); CREATE INDEX ON customers (tenant)",
-                     i + 1, SHOP_SERVERS);
+        postgres_run(
+            shop_server(i),
+            "CREATE TABLE customers (id bigint PRIMARY KEY, tenant bigint NOT NULL, written int NOT NULL "
+            "DEFAULT 0); CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY (START %zu INCREMENT "
+            "%d) PRIMARY KEY, tenant bigint NOT NULL, customer bigint NOT NULL REFERENCES customers, "
+            "number bigint, note text); CREATE INDEX ON orders (tenant); CREATE INDEX ON customers (tenant)",
+            i + 1, SHOP_SERVERS);
         gate_add(gate, shop_flags(servers[i]));
     }
     return gate;
@@ -42,10 +44,11 @@ struct gate *shop_start(void **state, size_t count)
 
 void shop_fill(struct postgres *server, int first, int last, int orders)
 {
-    postgres_run(server,
-                 "INSERT INTO customers SELECT t, t FROM generate_series(%d, %d) t; INSERT INTO orders (tenant, "
-                 "customer, note) SELECT t, t, md5(n::text) FROM generate_series(%d, %d) t, generate_series(1, %d) n",
-                 first, last, first, last, orders);
+    postgres_run(
+        server,
+        "INSERT INTO customers SELECT t, t FROM generate_series(%d, %d) t; INSERT INTO orders (tenant, "
+        "customer, note) SELECT t, t, md5(n::text) FROM generate_series(%d, %d) t, generate_series(1, %d) n",
+        first, last, first, last, orders);
 }
 
 int64_t shop_orders(struct postgres *server, int tenant)
@@ -78,8 +81,9 @@ static bool order_write(struct writer *writer, PGconn *connection, int64_t numbe
                                      "); UPDATE customers SET written = written + 1 WHERE id = %d",
                                      writer->tenant, writer->tenant, number, writer->tenant);
     if (*state)
-        ++*(g_str_equal(state, "PD001") ? &writer->refused
-            : PQstatus(connection) == CONNECTION_OK ? &writer->errors : &writer->doubtful);
+        ++*(g_str_equal(state, "PD001")             ? &writer->refused
+            : PQstatus(connection) == CONNECTION_OK ? &writer->errors
+                                                    : &writer->doubtful);
     return !*state;
 }
 
@@ -89,13 +93,15 @@ static void *writer_run(void *argument)
     struct partdir_table *table;
     g_assert(partdir_table(writer->router, "t", &table) == PARTDIR_OK);
     g_autofree char *key = g_strdup_printf("%d", writer->tenant);
-    g_autoptr(GHashTable) connections = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)PQfinish);
+    g_autoptr(GHashTable) connections =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)PQfinish);
     for (int64_t number = 0, last_us = 0; !writer->stopping; number++, g_usleep(WRITER_PAUSE_US)) {
         struct partdir_route route;
         g_assert(partdir_route(table, key, strlen(key), &route) == PARTDIR_OK);
         PGconn *connection = g_hash_table_lookup(connections, route.owner->endpoint);
         if (PQstatus(connection) != CONNECTION_OK)
-            g_hash_table_insert(connections, (void *)route.owner->endpoint, connection = PQconnectdb(route.owner->endpoint));
+            g_hash_table_insert(connections, (void *)route.owner->endpoint,
+                                connection = PQconnectdb(route.owner->endpoint));
         if (PQstatus(connection) != CONNECTION_OK) {
             g_usleep(20 * WRITER_PAUSE_US);
         } else if (order_write(writer, connection, number)) {
@@ -150,7 +156,8 @@ void writer_verify(struct scene *scene, struct writer *writer)
         g_string_append_printf(numbers, ",%" PRId64, g_array_index(writer->confirmed, int64_t, i));
     const char *rows = textf("FROM orders WHERE tenant = %d", writer->tenant);
     int64_t written = postgres_number(owner, "SELECT count(number) %s", rows);
-    REQUIRE(postgres_number(owner, "SELECT count(DISTINCT number) %s AND number = ANY('{%s}')", rows, numbers->str) == writer->committed);
+    REQUIRE(postgres_number(owner, "SELECT count(DISTINCT number) %s AND number = ANY('{%s}')", rows,
+                            numbers->str) == writer->committed);
     REQUIRE(postgres_number(owner, "SELECT count(DISTINCT number) %s", rows) == written);
     REQUIRE(postgres_number(owner, "SELECT written FROM customers WHERE id = %d", writer->tenant) == written);
     REQUIRE(written <= writer->committed + writer->doubtful);

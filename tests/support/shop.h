@@ -39,11 +39,11 @@ struct writer {
     atomic_long committed;
 
     /* Read these once it has stopped. */
-    GArray *confirmed;   /* the numbers of its orders */
-    long doubtful;       /* commits whose connection was lost */
-    long refused;        /* with PD001 */
-    long errors;         /* any other */
-    int64_t longest_us;  /* from one commit to the next */
+    GArray *confirmed;  /* the numbers of its orders */
+    long doubtful;      /* commits whose connection was lost */
+    long refused;       /* with PD001 */
+    long errors;        /* any other */
+    int64_t longest_us; /* from one commit to the next */
 };
 
 struct writer *writer_start(struct scene *scene, int tenant);

@@ -109,10 +109,10 @@ static bool side_check(struct session *session, struct slice chunk, json_t *obst
     size_t index;
     json_t *obstacle;
     json_array_foreach (json_object_get(answer, "obstacles"), index, obstacle)
-        obstacle_add(obstacles, "%.500s",
+        obstacles_add(obstacles, "%.500s",
                      json_is_string(obstacle) ? json_string_value(obstacle) : "the hook objects");
     if (!answer && error->code == ERR_CONFLICT)
-        obstacle_add(obstacles, "%s", error->message);
+        obstacles_add(obstacles, "%s", error->message);
     return answer || error->code == ERR_CONFLICT;
 }
 

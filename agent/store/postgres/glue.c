@@ -37,7 +37,7 @@ static void obstacles_word(json_t *found, json_t *obstacles)
     size_t index;
     json_t *obstacle;
     json_array_foreach (found, index, obstacle)
-        obstacle_add(obstacles, "%s; %s", json_string_value(json_object_get(obstacle, "problem")),
+        obstacles_add(obstacles, "%s; %s", json_string_value(json_object_get(obstacle, "problem")),
                      json_string_value(json_object_get(obstacle, "cure")));
 }
 
@@ -190,7 +190,7 @@ static bool orphans_check(struct postgres_session *it, json_t *obstacles, struct
     if (!database_holds(it->database, &it->dataset, it->tenants, &holds, error))
         return false;
     if (holds)
-        obstacle_add(obstacles, "the key has rows, which would be left unmapped; delete them first");
+        obstacles_add(obstacles, "the key has rows, which would be left unmapped; delete them first");
     return true;
 }
 

@@ -8,7 +8,7 @@
 
 static struct session *session_at(const struct sender *sender, size_t index)
 {
-    return g_array_index(sender->channels, struct channel, index).part->session;
+    return sender_channel(sender, index)->part->session;
 }
 
 /* Waits until the map has the transfer closing or not, the deadline has passed, or the attempt is over. Hold

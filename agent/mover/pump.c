@@ -55,29 +55,33 @@ static bool chunk_read(struct sender *sender, struct channel *channel, struct er
     return !channel->chunk.failed || error_no_memory(error);
 }
 
-static bool channel_pump(struct sender *sender, struct channel *channel, enum pace pace, int64_t deadline_ms,
-                         struct error *error)
+/* In turn, and those that have arrived too: a stream that is not read for long is dropped. */
+static bool channels_turn(struct sender *sender, enum pace pace, int64_t deadline_ms, struct error *error)
 {
-    if (!chunk_send(sender, channel, deadline_ms, error))
-        return false;
-    do {
-        if (deadline_ms && clock_ms() >= deadline_ms)
-            return error_set(error, ERR_OVERLOADED,
-                             "the source had not given up its last changes yet, as after a large commit");
-        if (!chunk_read(sender, channel, error) || !chunk_send(sender, channel, deadline_ms, error))
+    if (deadline_ms && clock_ms() >= deadline_ms)
+        return error_set(error, ERR_OVERLOADED, "the source had not given up its last changes yet, as after a large commit");
+    for (size_t i = 0; i < sender->channels->len; i++) {
+        struct channel *channel = sender_channel(sender, i);
+        if (channel->arrived && pace == PACE_SEALED)
+            continue;
+        if (!chunk_send(sender, channel, deadline_ms, error) || !chunk_read(sender, channel, error) ||
+            !chunk_send(sender, channel, deadline_ms, error))
             return false;
-    } while (channel->headway.pace < pace);
+        channel->arrived |= channel->headway.pace >= pace;
+    }
     return true;
 }
 
 bool channels_pump(struct sender *sender, enum pace pace, int64_t deadline_ms, struct error *error)
 {
     for (size_t i = 0; i < sender->channels->len; i++)
-        if (!channel_pump(sender, &g_array_index(sender->channels, struct channel, i), pace, deadline_ms,
-                          error))
-            return false;
+        sender_channel(sender, i)->arrived = false;
     for (size_t i = 0; i < sender->channels->len; i++)
-        if (!target_await(sender, &g_array_index(sender->channels, struct channel, i), deadline_ms, error))
+        while (!sender_channel(sender, i)->arrived)
+            if (!channels_turn(sender, pace, deadline_ms, error))
+                return false;
+    for (size_t i = 0; i < sender->channels->len; i++)
+        if (!target_await(sender, sender_channel(sender, i), deadline_ms, error))
             return false;
     return true;
 }

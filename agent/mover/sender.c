@@ -146,7 +146,7 @@ static bool passages_open(struct sender *sender, struct error *error)
 static bool copies_prove(struct sender *sender, struct error *error)
 {
     for (size_t i = 0; i < sender->channels->len; i++) {
-        struct session *session = g_array_index(sender->channels, struct channel, i).part->session;
+        struct session *session = sender_channel(sender, i)->part->session;
         if ((session->driver->verify && !session->driver->verify(session, error)) ||
             !channels_pump(sender, PACE_LEVEL, 0, error) ||
             !target_call(sender, session->passage, "prove", sender->attempt, error))
@@ -181,7 +181,7 @@ static void failure_announce(struct sender *sender, const struct error *failure)
 static void parts_yield(struct sender *sender)
 {
     for (size_t i = 0; i < sender->channels->len; i++) {
-        struct channel *channel = &g_array_index(sender->channels, struct channel, i);
+        struct channel *channel = sender_channel(sender, i);
         courier_free(channel->courier);
         buf_free(&channel->chunk);
     }

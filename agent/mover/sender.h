@@ -13,6 +13,7 @@ struct channel {
     struct courier *courier;
     struct buf chunk; /* read, and not yet sent */
     struct headway headway;
+    bool arrived; /* at the pace that it is being pumped to */
 };
 
 struct sender {
@@ -39,6 +40,11 @@ struct sender {
     uint64_t rows;
     uint64_t store_bytes;
 };
+
+static inline struct channel *sender_channel(const struct sender *sender, size_t index)
+{
+    return &g_array_index(sender->channels, struct channel, index);
+}
 
 /* The transfer on the newest map, while the attempt runs; or NULL. Hold the mover's lock. */
 static inline const struct transfer *sender_transfer(const struct sender *sender)

@@ -147,8 +147,8 @@ static bool goal_post(struct request *request, command_decide *decide, struct er
     if (drains)
         goals.leaving[slot] = true;
     bool joins = drains ? goals.drains[slot] : goals.rebalance;
-    __attribute__((cleanup(draft_close))) struct draft rehearsal;
-    draft_open(&rehearsal, map, NULL);
+    AUTO_DRAFT rehearsal;
+    draft_rehearse(&rehearsal, map);
     if (!joins)
         batches_cut(&rehearsal, slot);
     g_autoptr(json_t) obstacles = joins ? NULL : json_array();

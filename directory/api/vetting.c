@@ -66,8 +66,8 @@ bool table_vet_commit(struct request *request, struct command command, struct er
     if (!before)
         return false;
     g_autoptr(json_t) obstacles = json_array();
-    __attribute__((cleanup(draft_close))) struct draft draft;
-    draft_open(&draft, before, NULL);
+    AUTO_DRAFT draft;
+    draft_rehearse(&draft, before);
     if (!command.decide(&draft, &command, &(struct outcome){0}, error))
         return false;
     draft_settle(&draft);
@@ -106,8 +106,8 @@ void steps_vet(const struct api *api, const struct map *map, const struct table 
 {
     if (!table || !store_is_external(table->def.store))
         return;
-    __attribute__((cleanup(draft_close))) struct draft draft;
-    draft_open(&draft, map, NULL);
+    AUTO_DRAFT draft;
+    draft_rehearse(&draft, map);
     draft.prepared = prepared;
     g_autoptr(json_t) operation = operation_new(&draft, &(struct command){.actor = ""}, "", table, steps);
     size_t index;

@@ -30,7 +30,7 @@ struct footprint footprint_of_running(const struct draft *draft, const struct ta
 {
     struct footprint footprint = footprint_of(NULL);
     g_autoptr(GPtrArray) running =
-        draft->ledger ? ledger_list(draft->ledger, LEDGER_RUNNING) : g_ptr_array_new();
+        ledger_list(draft->ledger, LEDGER_RUNNING);
     for (size_t i = 0; i < running->len; i++) {
         g_autoptr(json_t) operation = note_json(running->pdata[i]);
         if (operation_table(draft, operation) == table)

@@ -10,9 +10,17 @@ void draft_open(struct draft *draft, const struct map *base, const struct ledger
     *draft = (struct draft){.map = map_draft(base), .base = base, .ledger = ledger};
     g_assert(draft->map);
     draft->map->mark.version++;
-    draft->last_operation = ledger ? ledger_last_operation(ledger) : 0;
+    draft->last_operation = ledger_last_operation(ledger);
     draft->claims = g_hash_table_new(NULL, NULL);
     draft->cancelled = g_hash_table_new(NULL, NULL);
+}
+
+void draft_rehearse(struct draft *draft, const struct map *base)
+{
+    static struct ledger *empty;
+    if (g_once_init_enter(&empty))
+        g_once_init_leave(&empty, ledger_new());
+    draft_open(draft, base, empty);
 }
 
 void draft_close(struct draft *draft)

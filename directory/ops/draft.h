@@ -70,10 +70,12 @@ struct command {
 
 #define ACTOR_AUTOMATIC "partdir"
 
-/* Fill in the fields after `ledger` and before `change` yourself. A rehearsal, which starts no operation and
- * is never committed, needs no ledger. */
+/* Fill in the fields after `ledger` and before `change` yourself. */
 void draft_open(struct draft *draft, const struct map *base, const struct ledger *ledger);
+/* Opens one that will not be committed, to see what a command would do. It knows of no operation. */
+void draft_rehearse(struct draft *draft, const struct map *base);
 void draft_close(struct draft *draft);
+#define AUTO_DRAFT __attribute__((cleanup(draft_close))) struct draft
 
 /* Applies what has been added to the change, so that the map shows it. Pointers into the map are void after.
  */

@@ -220,8 +220,9 @@ static void test_sequences_are_read_and_interleaved(void **state)
 
 static void agent_repoint(struct instance *agent, const char *flags)
 {
-    instance_stop(agent);
-    agent->flags = flags;
+    if (agent->process.pid)
+        instance_stop(agent);
+    agent->flags = textf("--advertise %s %s", agent->advertised, flags);
     instance_restart(agent);
 }
 

@@ -41,8 +41,9 @@ struct driver {
     bool (*note)(struct driver *driver, const char *name, const char *text, struct error *error);
     bool (*notes)(struct driver *driver, json_t *notes, struct error *error);
 
-    /* These six are NULL in a store that has no use for them. */
-    bool (*table_check)(struct driver *driver, uint64_t cluster, json_t *layout, json_t *obstacles,
+    /* These six are NULL in a store that has no use for them. Unless `moving`, the check is only of what
+     * install() needs. */
+    bool (*table_check)(struct driver *driver, uint64_t cluster, json_t *layout, bool moving, json_t *obstacles,
                         struct error *error);
     bool (*install)(struct driver *driver, uint64_t cluster, json_t *layout, struct error *error);
     /* Removes what was installed for tables that this map has dropped; never rows. */
@@ -83,6 +84,8 @@ struct driver {
     bool (*activate)(struct session *target, struct error *error);
     bool (*drop)(struct session *source, struct error *error);
     bool (*abort)(struct session *session, struct error *error);
+    /* The table is gone: lets writes in, and deletes no row that might be the only one. */
+    bool (*keep)(struct session *session, struct error *error);
     /* The keys are nobody's now, and may come here without a move. */
     bool (*forget)(struct session *source, struct error *error);
 };

@@ -4,11 +4,11 @@
 
 #define STRIDE_MAX 1000000
 
-static json_t *table_check(struct mover *mover, const struct map *map, json_t *layout, struct error *error)
+static json_t *table_check(struct mover *mover, const struct map *map, json_t *layout, bool moving, struct error *error)
 {
     struct driver *driver = mover->options.driver;
     g_autoptr(json_t) found = json_array();
-    if (driver->table_check && !driver->table_check(driver, map->mark.cluster, layout, found, error))
+    if (driver->table_check && !driver->table_check(driver, map->mark.cluster, layout, moving, found, error))
         return NULL;
     json_t *obstacles = json_array();
     obstacles_sign(mover, found, obstacles);
@@ -23,7 +23,7 @@ json_t *serve_check(struct mover *mover, const char *subject, struct slice body,
     if (!map)
         return NULL;
     if (!passage_agent(asked, "source"))
-        return table_check(mover, map, passage_layout(asked), error);
+        return table_check(mover, map, passage_layout(asked), false, error);
     json_object_set_new(asked, "cluster", word_json(map->mark.cluster));
     g_autoptr(json_t) obstacles = json_array();
     return passage_vet(mover, map, asked, obstacles, error) ? json_pack("{s:O}", "obstacles", obstacles)
@@ -77,7 +77,7 @@ json_t *serve_install(struct mover *mover, const char *subject, struct slice bod
 json_t *serve_table_check(struct mover *mover, const char *subject, struct slice body, struct error *error)
 {
     AUTO_SUBJECT it = {0};
-    return subject_find(mover, subject, body, true, &it, error) ? table_check(mover, it.map, it.layout, error)
+    return subject_find(mover, subject, body, true, &it, error) ? table_check(mover, it.map, it.layout, true, error)
                                                                 : NULL;
 }
 

@@ -25,14 +25,15 @@ static bool verdict_execute(const struct part *part, struct error *error)
         return driver->forget(session, error);
     if (part->verdict == VERDICT_DROP)
         return driver->drop(session, error);
-    if (part->verdict == VERDICT_ABORT && session->side == SIDE_TARGET)
+    if (part->verdict == VERDICT_KEEP && !passage_agent(part->passage, "target"))
+        return true;
+    if (part->verdict == VERDICT_KEEP) {
+        log_warn("the table of %s was dropped before that was settled here; both servers may have its rows", part->name);
+        return driver->keep(session, error);
+    }
+    if (part->side == SIDE_TARGET)
         source_await_quiet(part);
-    if (part->verdict == VERDICT_KEEP && passage_agent(session->passage, "target"))
-        log_warn("the table of %s was dropped before that was settled here; any rows stay", part->name);
-    /* On a source, aborting lifts the hold and deletes nothing. */
-    return (part->verdict == VERDICT_KEEP &&
-            (session->side == SIDE_TARGET || !passage_agent(session->passage, "target"))) ||
-           driver->abort(session, error);
+    return driver->abort(session, error);
 }
 
 static void part_settle(void *context)

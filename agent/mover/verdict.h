@@ -9,7 +9,7 @@ enum verdict {
     VERDICT_DROP,     /* they have gone to another agent */
     VERDICT_ABORT,    /* they stay with the source */
     VERDICT_FORGET,   /* they were to be unmapped, and are no other agent's */
-    VERDICT_KEEP,     /* the table is gone, or the keys were never ours: nothing is to be touched */
+    VERDICT_KEEP,     /* the table is gone, or the keys were never ours: no rows are to be deleted */
 };
 
 /* The passage's transfer, if the map shows its attempt running; or NULL. */

@@ -136,7 +136,7 @@ bool decide_report(struct draft *draft, const struct command *command, struct ou
         (state < REPORT_BROKEN && number_of(report, "version") < number_of(operation, "reopened")))
         return true;
     struct error failure;
-    if (*problem && state < REPORT_BROKEN)
+    if (*problem && state < REPORT_FAILED)
         json_object_set_new(operation, "blocker", json_string(problem));
     if (state == REPORT_BLOCKED) {
         operation_continue(draft, operation, closing_undo(draft, operation, &failure) ? NULL : &failure,

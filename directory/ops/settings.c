@@ -16,6 +16,12 @@ static bool is_name(json_t *value)
     return json_string_length(value) && json_string_length(value) == strlen(json_string_value(value));
 }
 
+static bool is_table(json_t *value)
+{
+    return is_name(value) || (json_object_size(value) == 2 && is_name(json_object_get(value, "name")) &&
+                              is_name(json_object_get(value, "column")));
+}
+
 static bool tables_check(json_t *tables, struct error *error)
 {
     if (!json_array_size(tables) || json_array_size(tables) > SQL_TABLES_MAX)
@@ -23,12 +29,11 @@ static bool tables_check(json_t *tables, struct error *error)
     size_t index;
     json_t *name;
     json_array_foreach (tables, index, name) {
-        if (!is_name(name))
-            return error_set(error, ERR_BAD_REQUEST, "tables[%zu] must be the name of an SQL table", index);
+        if (!is_table(name))
+            return error_set(error, ERR_BAD_REQUEST, "tables[%zu] must be an SQL table's name, or have \"name\" and \"column\"", index);
         for (size_t earlier = 0; earlier < index; earlier++)
             if (json_equal(name, json_array_get(tables, earlier)))
-                return error_set(error, ERR_BAD_REQUEST, "\"tables\" has %s twice",
-                                 quote(slice_text(json_string_value(name))).text);
+                return error_set(error, ERR_BAD_REQUEST, "tables[%zu] is listed twice", index);
     }
     return true;
 }

@@ -21,13 +21,19 @@ static void victim_crash(struct gate *gate, enum victim victim, size_t source)
     instance_restart(instance);
 }
 
-static void crashes_run(void **state, enum victim victim)
+static struct gate *tenant_start(void **state)
 {
     struct gate *gate = shop_start(state, 2);
-    struct scene *scene = gate->scene;
     shop_fill(shop_server(0), 1, 1, ORDERS);
-    given_table(scene->api, "t", "{'scheme':'directory'," SHOP_SETTINGS "}");
-    given_pin(scene->api, "t", "1", 0);
+    given_table(gate->scene->api, "t", "{'scheme':'directory'," SHOP_SETTINGS "}");
+    given_pin(gate->scene->api, "t", "1", 0);
+    return gate;
+}
+
+static void crashes_run(void **state, enum victim victim)
+{
+    struct gate *gate = tenant_start(state);
+    struct scene *scene = gate->scene;
     struct writer *writer = writer_start(scene, 1);
     for (enum gate_step step = 0; step < GATE_STEP_COUNT; step++) {
         size_t source = step % 2;
@@ -70,6 +76,22 @@ static void test_the_directory_is_killed(void **state)
     crashes_run(state, DIRECTORY);
 }
 
+static void test_the_table_is_dropped_before_the_agents_learn_of_the_switch(void **state)
+{
+    struct gate *gate = tenant_start(state);
+    gate_move_until(gate, "1", 1, GATE_SWITCHED);
+    for (size_t i = 0; i < 2; i++)
+        instance_stop(gate->scene->agents[i]);
+    rest_ok(gate->scene->api, "DELETE /v1/tables/t");
+    proxy_cut(gate->to_directory, gate->scene->directory->port);
+    for (size_t i = 0; i < 2; i++) {
+        instance_restart(gate->scene->agents[i]);
+        WAIT_UNTIL(!postgres_leftovers(shop_server(i)));
+        assert_string_equal(shop_probe(shop_server(i), 1), "");
+        assert_int_equal(shop_orders(shop_server(i), 1), ORDERS);
+    }
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -77,6 +99,7 @@ int main(int argc, char **argv)
         SCENE_TEST(test_the_source_agent_is_killed),  SCENE_TEST(test_the_target_agent_is_killed),
         SCENE_TEST(test_the_source_server_is_killed), SCENE_TEST(test_the_target_server_is_killed),
         SCENE_TEST(test_the_directory_is_killed),
+SCENE_TEST(test_the_table_is_dropped_before_the_agents_learn_of_the_switch),
     };
     int failed = scenes_run(tests, G_N_ELEMENTS(tests), 1, argv);
     shop_servers_free();

@@ -99,16 +99,23 @@ static void test_obstacles_are_named_before_anything_is_touched(void **state)
         assert_true(g_str_has_prefix(text_at(api->json, "error.obstacles.0"), "agent a2: "));
     }
     assert_ptr_equal(shop_settle(gate->scene, 1), shop_server(0));
+
+    /* What only stands in the way of moves does not keep a table from being made. */
+    postgres_run(shop_server(0), "CREATE TABLE events (tenant text)");
+    postgres_run(shop_server(1), "CREATE TABLE events (tenant text)");
+    given_table(api, "u", "{'scheme':'directory','postgres':{'tables':['events'],'column':'tenant'}}");
+    given_pin(api, "u", "k", 0);
+    rest_refused(api, 409, "conflict", "give it a primary key", "PUT /v1/tables/u/keys/k {'agent':'a2'}");
 }
 
 static void test_a_table_is_extended_and_dropped(void **state)
 {
     struct gate *gate = tenants_start(state, 10);
     struct scene *scene = gate->scene;
-    const char *patch = "PATCH /v1/tables/t {'postgres':{'tables':['customers','orders','notes']}}";
+    const char *patch = "PATCH /v1/tables/t {'postgres':{'tables':['customers','orders',{'name':'notes','column':'id'}]}}";
     rest_refused(scene->api, 409, "conflict", "notes", "%s", patch);
     for (size_t i = 0; i < 2; i++)
-        postgres_run(shop_server(i), "CREATE TABLE notes (tenant bigint PRIMARY KEY)");
+        postgres_run(shop_server(i), "CREATE TABLE notes (id bigint PRIMARY KEY)");
     postgres_run(shop_server(0), "INSERT INTO notes VALUES (1)");
     REQUIRE_SHAPE(rest_ok(scene->api, "%s", patch), "{'postgres':{'column':'tenant'},'max_pause':250}");
 
@@ -235,9 +242,7 @@ static void test_an_agent_follows_its_database_and_no_other(void **state)
     instance_stop(agent);
     postgres_run(server, "DROP DATABASE IF EXISTS backup");
     postgres_run(server, "CREATE DATABASE backup TEMPLATE app");
-    agent->flags =
-        textf("--store postgres --postgres '%s' --endpoint postgresql://standby/app", server->conninfo);
-    instance_restart(agent);
+    agent_repoint(agent, textf("--store postgres --postgres '%s' --endpoint postgresql://standby/app", server->conninfo));
     instance_await_agent(scene->directory, agent, true);
     rest_ok(scene->api, "POST /v1/tables/t/move {'keys':[1,2],'agent':'a2'}");
     REQUIRE_SHAPE(rest_ok(scene->api, "GET /v1/tables/t/keys/1"),

@@ -181,6 +181,11 @@ static bool keys_abort(struct session *session, struct error *error)
     return step_run(session, "abort", error);
 }
 
+static bool keys_keep(struct session *session, struct error *error)
+{
+    return step_run(session, session->side == SIDE_SOURCE ? "unfence" : "activate", error);
+}
+
 static bool keys_forget(struct session *session, struct error *error)
 {
     return step_run(session, "forget", error);
@@ -203,7 +208,7 @@ struct driver *exec_driver(const char *program, int64_t timeout_ms, const char *
                                         .activate = keys_activate,
                                         .drop = keys_drop,
                                         .abort = keys_abort,
-                                        .forget = keys_forget};
+                                        .keep = keys_keep, .forget = keys_forget,};
     g_autofree char *path = g_find_program_in_path(program);
     g_autofree char *folder = g_build_filename(data, "journal", NULL);
     if (!path)

@@ -52,13 +52,17 @@ static bool notes_read(struct driver *driver, json_t *notes, struct error *error
     return database_ping(database, error) && database_notes(database, notes, error);
 }
 
-static bool table_check(struct driver *driver, uint64_t cluster, json_t *layout, json_t *obstacles,
+static bool table_check(struct driver *driver, uint64_t cluster, json_t *layout, bool moving, json_t *obstacles,
                         struct error *error)
 {
     g_autoptr(Database) database = database_of(driver);
     g_autoptr(json_t) found = json_array();
     struct dataset dataset = dataset_of(cluster, layout);
     bool ok = database_check(database, &dataset, found, error);
+    for (size_t i = json_array_size(found); !moving && i--;)
+        if (!name_is_listed("missing_table, missing_column, column_type, version, standby",
+                            json_string_value(json_object_get(json_array_get(found, i), "code"))))
+            json_array_remove(found, i);
     obstacles_word(found, obstacles);
     return ok;
 }
@@ -283,6 +287,23 @@ static bool keys_abort(struct session *session, struct error *error)
     return move_undo(own(session)->database, &own(session)->order.name, error);
 }
 
+/* Rows that have left, and a copy that was never sealed, are known not to be the only ones. */
+static bool keys_keep(struct session *session, struct error *error)
+{
+    struct postgres_session *it = own(session);
+    const struct move_name *name = &it->order.name;
+    g_autoptr(GArray) moves = g_array_new(FALSE, FALSE, sizeof(struct move_record));
+    if (!database_moves(it->database, name->cluster, moves, error))
+        return false;
+    for (size_t i = 0; i < moves->len; i++) {
+        const struct move_record *move = &g_array_index(moves, struct move_record, i);
+        if (move->name.table == name->table && move->name.transfer == name->transfer &&
+            move->name.attempt == name->attempt && move->name.leg == name->leg)
+            return (move->state == MOVE_SEALED ? move_activate : move->state == MOVE_LEFT ? move_purge : move_undo)(it->database, name, error);
+    }
+    return true;
+}
+
 static bool keys_forget(struct session *session, struct error *error)
 {
     struct postgres_session *it = own(session);
@@ -292,10 +313,14 @@ static bool keys_forget(struct session *session, struct error *error)
 struct driver *postgres_driver(const char *conninfo, struct error *error)
 {
     static const struct driver calls = {
-        note_write,     notes_read,           table_check,   fence_install, tables_uninstall, tenants_list,
-        sequences_read, sequences_interleave, session_new,   session_free,  session_cancel,   source_check,
-        target_check,   session_open,         chunk_read,    chunk_apply,   copy_verify,      writes_fence,
-        writes_unfence, session_close,        keys_activate, keys_drop,     keys_abort,       keys_forget};
+        .note = note_write, .notes = notes_read, .table_check = table_check, .install = fence_install,
+        .uninstall = tables_uninstall, .tenants = tenants_list, .sequences = sequences_read,
+        .interleave = sequences_interleave, .session_new = session_new, .session_free = session_free,
+        .cancel = session_cancel, .check = source_check, .judge = target_check, .open = session_open,
+        .read = chunk_read, .apply = chunk_apply, .verify = copy_verify, .fence = writes_fence,
+        .unfence = writes_unfence, .close = session_close, .activate = keys_activate, .drop = keys_drop,
+        .abort = keys_abort, .keep = keys_keep, .forget = keys_forget,
+    };
     struct postgres_driver driver = {calls, conninfo, database_new(conninfo, error)};
     return driver.notes ? g_memdup2(&driver, sizeof driver) : NULL;
 }

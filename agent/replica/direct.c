@@ -47,7 +47,7 @@ bool replica_read(struct replica *replica, struct row_request *request, bool may
         return false;
     /* Without the journal, nothing says which records another copy may lack. */
     uint64_t generation = replica->journal.generation;
-    if (partition_copies(place.partition) > 1 && generation % 2 == 0)
+    if ((partition_copies(place.partition) > 1 || place.transfer) && generation % 2 == 0)
         return false;
     const _Atomic uint64_t *dirty = &replica->journal.dirty[dirty_slot(&place)];
     uint64_t state = *dirty;

@@ -1,7 +1,7 @@
 /* Records that some copies may have and others not. A leader gathers the doubts of all its followers before
  * it serves a partition, and writes those records afresh as it has them. Any in-sync copy has all that was
  * acknowledged, so it does not matter which of them leads. */
-#include "agent/replica/state.h"
+#include "agent/replica/duty.h"
 
 /* More than can be under way to one copy, and well within a message. */
 #define REWRITE_MAX (40 * 1024 * 1024)
@@ -95,9 +95,9 @@ static bool is_levelled(struct replica *replica, const struct partition *partiti
  * records afresh could leave that one out. */
 static bool may_have_unseen_copy(const struct replica *replica, const struct place *place)
 {
+    const struct duty *duty = duty_of(replica, place);
     return (place->partition->behind_count && place->partition->term <= replica->asked_before) ||
-           (place->transfer && place->transfer->attempt &&
-            place->transfer->attempt <= replica->floor_at_start);
+           (duty && duty->broken && duty->stage == DUTY_PROMISED);
 }
 
 /* All of a key's records go together, so that no copy is left with part of a batch that it alone had. */

@@ -395,13 +395,16 @@ static void newcomer_miss_a_write(const struct node *newcomer)
     world_run(&world, 1500);
     assert_true(leader->version < world.desk.map->mark.version);
     part(leader, newcomer, world.outage_ms);
+    leader->disk->mishap = restarts ? NULL : write_fails;
+    leader->disk->kept = true;
     write_begin(&world, &write, (struct rows){"t", "k", 8});
-    write.request.min_version = leader->version;
+    uint64_t saved = write.request.min_version = leader->version;
     RUN_UNTIL(&world, rows_on(leader), 2000);
-    uint64_t saved = leader->version;
-    node_crash(leader, false);
-    node_start(leader);
-    replica_take_map(node_enter(leader), world.maps->pdata[leader->version = saved]);
+    if (restarts) {
+        node_crash(leader, false);
+        node_start(leader);
+        replica_take_map(node_enter(leader), world.maps->pdata[leader->version = saved]);
+    }
     come_to_rest(&world);
     assert_int_equal(rows_on(newcomer), 1);
 }
@@ -413,19 +416,30 @@ static void a_restarted_leader_levels_a_copy_that_joined_unseen(void **state)
     struct node *follower = follower_lose("k");
     isolate(follower, 0);
     RUN_UNTIL(&world, in_sync("k") == 3, 3000);
-    newcomer_miss_a_write(follower);
+    newcomer_miss_a_write(follower, true);
 }
 
-static void a_restarted_source_levels_a_copy_that_was_added_unseen(void **state)
+static const struct node *copy_add(void)
 {
-    (void)state;
     stage_open(&world, 3, "{'scheme':'hash','partitions':1,'replicas':2}");
     assert_true(desk_partition(&world.desk, decide_change_table, "t", 0, "{'replicas':3}"));
     world_committed(&world);
     assert_true(desk_commit(&world.desk, (struct command){decide_repair}, NULL));
     world_committed(&world);
     RUN_UNTIL(&world, in_sync("k") == 3, 3000);
-    newcomer_miss_a_write(copy_of(&world, "k", 2));
+    return copy_of(&world, "k", 2);
+}
+
+static void a_restarted_source_levels_a_copy_that_was_added_unseen(void **state)
+{
+    (void)state;
+    newcomer_miss_a_write(copy_add(), true);
+}
+
+static void a_source_whose_disk_failed_levels_a_copy_that_was_added_unseen(void **state)
+{
+    (void)state;
+    newcomer_miss_a_write(copy_add(), false);
 }
 
 static void a_promoted_copy_replaces_what_the_others_had(void **state)
@@ -480,6 +494,7 @@ int scenes_play(void)
         SCENE(a_disk_put_back_is_noticed_after_all_lose_power),
         SCENE(a_restarted_leader_levels_a_copy_that_joined_unseen),
         SCENE(a_restarted_source_levels_a_copy_that_was_added_unseen),
+        SCENE(a_source_whose_disk_failed_levels_a_copy_that_was_added_unseen),
         SCENE(a_promoted_copy_replaces_what_the_others_had),
     };
     return cmocka_run_group_tests(scenes, NULL, NULL);

@@ -386,8 +386,8 @@ static void a_disk_put_back_is_noticed_after_all_lose_power(void **state)
 }
 
 /* The newest map has `newcomer` in sync, and no agent has that map. The leader then makes a write that does
- * not reach it, and restarts. */
-static void newcomer_miss_a_write(const struct node *newcomer)
+ * not reach it, and starts afresh, by a restart or as its disk fails. */
+static void newcomer_miss_a_write(const struct node *newcomer, bool restarts)
 {
     static struct write write;
     struct node *leader = copy_of(&world, "k", 0);

@@ -211,6 +211,37 @@ static void test_installing_gives_way_to_an_open_writer(void **state)
     DONE(database_install(pair->from.database, &pair->dataset, &pair->error));
 }
 
+static void test_a_new_server_may_be_made_from_a_dump_of_the_schema(void **state)
+{
+    struct pair *pair = notes_start(state, KEY_INT, "int");
+    DONE(database_install(pair->from.database, &pair->dataset, &pair->error));
+    postgres_reset(pair->to.server);
+    const char *line =
+        textf("bash -o pipefail -c 'pg_dump -s %s | psql -Xq -o /dev/null -v ON_ERROR_STOP=1 %s'",
+              pair->from.server->url, pair->to.server->url);
+    int status;
+    REQUIRE(g_spawn_command_line_sync(line, NULL, NULL, &status, NULL) && !status);
+    g_autoptr(PGconn) writer = application_begin(&pair->to, "SERIALIZABLE");
+    assert_string_equal(note_add(writer, "8"), "");
+    assert_string_equal(postgres_try(writer, "COMMIT"), "");
+    pair_choose(pair, "7");
+    pair_move(pair);
+    assert_int_equal(postgres_number(pair->to.server, "SELECT count(*) FROM pg_trigger"), 4);
+}
+
+static void test_the_fence_follows_the_tenant_column(void **state)
+{
+    struct pair *pair = notes_start(state, KEY_INT, "int");
+    pair_choose(pair, "7");
+    pair_move(pair);
+    g_autoptr(PGconn) writer = application(&pair->from);
+    postgres_run(pair->from.server,
+                 "ALTER TABLE notes RENAME tenant TO former; ALTER TABLE notes ADD tenant int");
+    assert_string_equal(postgres_try(writer, "INSERT INTO notes (former) VALUES (7)"), "PD001");
+    DONE(database_install(pair->from.database, &pair->dataset, &pair->error));
+    assert_string_equal(refused(&pair->from, "7 8"), "7");
+}
+
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -220,6 +251,8 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         PAIR_TEST(test_ranges_go_by_bytes_and_tenants_come_back),
         PAIR_TEST(test_datasets_are_installed_and_removed_apart),
         PAIR_TEST(test_installing_gives_way_to_an_open_writer),
+        PAIR_TEST(test_a_new_server_may_be_made_from_a_dump_of_the_schema),
+        PAIR_TEST(test_the_fence_follows_the_tenant_column),
     };
     return pairs_run(tests, G_N_ELEMENTS(tests), argv);
 }

@@ -149,6 +149,9 @@ static void test_awkward_tables_and_values(void **state)
     assert_int_equal(postgres_number(pair->to.server, "SELECT tenant FROM events WHERE id = 9"), 9);
     g_autoptr(PGconn) direct = postgres_connect(pair->from.server);
     assert_string_equal(postgres_try(direct, "INSERT INTO late VALUES ('', 7, 50, 50)"), "PD001");
+    /* The fence is recognised on partitions too, so this asks for no lock. */
+    assert_string_equal(postgres_try(direct, "BEGIN; DELETE FROM events"), "");
+    DONE(database_install(pair->from.database, &pair->dataset, &pair->error));
 }
 
 static void test_a_changed_schema_or_copy_ends_the_move(void **state)
@@ -220,6 +223,7 @@ static void test_moves_are_settled_after_crashes(void **state)
     pair_open(pair);
     postgres_run(pair->from.server, "INSERT INTO orders (tenant) VALUES (7)");
     pair_seal(pair);
+    postgres_run(pair->to.server, "ALTER SYSTEM RESET wal_writer_delay");
     side_crash(&pair->to);
     side_crash(&pair->from);
     pair_close(pair);

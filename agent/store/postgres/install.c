@@ -92,12 +92,15 @@ static char *triggers_sql(const struct relation *relation, enum key_type type, u
 static bool relation_fence(struct database *database, const struct relation *relation, enum key_type type,
                            uint32_t journal, struct error *error)
 {
+    /* Four on the table and on each partition, enabled, and reading the right column. */
     g_autoptr(PGresult) rows =
         SQL_ROWS(database, error,
-                 "SELECT count(*) FROM pg_trigger WHERE starts_with(tgname, 'partdir_' || $2 || '_') AND "
-                 "tgenabled = 'O'"
-                 " AND tgrelid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))",
-                 decimal(relation->oid).text, decimal(journal).text);
+                 "SELECT count(*) FROM pg_trigger t WHERE starts_with(tgname, 'partdir_' || $2 || '_')"
+                 " AND tgrelid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))"
+                 " AND tgenabled = 'O' AND (tgname LIKE '%truncate' OR EXISTS (SELECT"
+                 " FROM pg_depend JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid"
+                 " WHERE classid = t.tableoid AND objid = t.oid AND quote_ident(attname) = $3))",
+                 decimal(relation->oid).text, decimal(journal).text, relation->tenant);
     if (!rows)
         return false;
     if ((size_t)sql_int(rows, 0, 0) == 4 * json_array_size(json_object_get(relation->facts, "members")))

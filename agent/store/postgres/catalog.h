@@ -55,11 +55,13 @@ static inline int64_t fact_int(const json_t *facts, const char *name)
     return json_integer_value(json_object_get(facts, name));
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EACH_RELATION(relation, catalog)                                                                     \
-    for (const struct relation *relation = (catalog)->relations; /* NOLINT(bugprone-macro-parentheses) */    \
-         (relation) < (catalog)->relations + (catalog)->count; (relation)++)
+    for (const struct relation *relation = (catalog)->relations;                                             \
+         relation < (catalog)->relations + (catalog)->count; relation++)
 
+/* Over the array that is the member `name` of `facts`. */
 #define EACH_FACT(item, facts, name)                                                                         \
-    for (json_t * item, *item##_all = json_object_get(facts, name); item##_all;                              \
-         item##_all = NULL) /* NOLINT */                                                                     \
-        for (size_t item##_at = 0; ((item) = json_array_get(item##_all, item##_at)); item##_at++)
+    for (json_t * item, *item##_all = json_object_get(facts, name); item##_all; item##_all = NULL)           \
+        for (size_t item##_at = 0; (item = json_array_get(item##_all, item##_at)); item##_at++)
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -97,7 +97,7 @@ static bool relation_fence(struct database *database, const struct relation *rel
         SQL_ROWS(database, error,
                  "SELECT count(*) FROM pg_trigger t WHERE starts_with(tgname, 'partdir_' || $2 || '_')"
                  " AND tgrelid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))"
-                 " AND tgenabled = 'O' AND (tgname LIKE '%truncate' OR EXISTS (SELECT"
+                 " AND tgenabled = 'O' AND (tgname LIKE '%truncate' OR tgparentid <> 0 OR EXISTS (SELECT"
                  " FROM pg_depend JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid"
                  " WHERE classid = t.tableoid AND objid = t.oid AND quote_ident(attname) = $3))",
                  decimal(relation->oid).text, decimal(journal).text, relation->tenant);

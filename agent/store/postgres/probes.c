@@ -75,9 +75,9 @@ static struct probe *reference_probe(const struct relation *child, json_t *refer
     struct probe probe = {
         .subject = g_strdup_printf("%s (%s) to %s", child->name, names, parent_name),
         .width = json_array_size(parts),
-        .listing = g_strdup_printf("SELECT DISTINCT %s FROM %s c WHERE %s AND (%s) IS NOT NULL AND NOT EXISTS"
-                                   " (SELECT FROM %s p WHERE (%s) = (%s) AND %s)",
-                                   own, child->name, child_moves, own, parent_name, other, own, parent_moves),
+        .listing = g_strdup_printf("SELECT DISTINCT %s FROM %s c WHERE %s AND EXISTS"
+                                   " (SELECT FROM %s p WHERE (%s) = (%s) AND %s IS NOT TRUE)",
+                                   own, child->name, child_moves, parent_name, other, own, parent_moves),
         .lookup = lookup_sql(parts, "parent", parent_name, "true", false, true),
     };
     if (parent)

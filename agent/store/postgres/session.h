@@ -40,6 +40,7 @@ PGresult *session_result(struct database *database, struct error *error);
 bool sql_send(struct database *database, const char *const *words, size_t count, struct error *error);
 PGresult *sql_rows(struct database *database, const char *const *words, size_t count, struct error *error);
 bool sql_done(PGresult *result);
+/* NOLINTNEXTLINE(bugprone-suspicious-missing-comma) */
 #define SQL_WORDS(...) (const char *[]){__VA_ARGS__}, sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *)
 /* (database, error, statement, parameters...) */
 #define SQL_SEND(database, error, ...) sql_send(database, SQL_WORDS(__VA_ARGS__), error)

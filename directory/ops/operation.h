@@ -3,6 +3,7 @@
  * is a transfer: it is applied at once if no rows have to move, and otherwise waits for the agents. */
 #pragma once
 
+#include "common/mover/passage.h"
 #include "directory/ops/draft.h"
 
 #define STEPS_MAX 1000
@@ -62,9 +63,6 @@ bool step_run(struct draft *draft, json_t *operation, json_t *step, struct error
 
 /* Whether the next step needs this one committed first. */
 bool step_ends_commit(json_t *step, json_t *next);
-
-/* A span's bound as the API shows it. */
-json_t *bound_json(const struct table *table, struct slice bound);
 
 /* conflict.c */
 /* The partitions that some steps touch. */
@@ -128,6 +126,10 @@ bool move_tend(struct draft *draft, json_t *operation, bool *switched, struct er
  * while there is room. `current`, which may be NULL, is an operation that this command holds in a newer state
  * than the ledger's, and will write down itself. */
 void moves_admit(struct draft *draft, json_t *current);
+
+/* Where a new key is to go instead of this partition: itself, unless a mover has fixed its keys; then another
+ * on the same agent, which is made if need be. Pointers into the map are void after. */
+uint32_t partition_at_rest(struct draft *draft, const struct table *table, uint32_t id);
 
 /* Whether the transfer only passes the lead between copies. */
 bool transfer_is_hand_over(const struct table *table, const struct transfer *transfer);

@@ -197,7 +197,7 @@ int pairs_run(const struct CMUnitTest *tests, size_t count, char **argv)
     if (argv[1])
         cmocka_set_test_filter(argv[1]);
     for (size_t i = 0; i < 2; i++)
-        servers[i] = postgres_start(NULL);
+        servers[i] = postgres_start("fsync=off"); /* a killed server still loses its WAL buffers */
     check_hook = pair_abandon;
     int failed = _cmocka_run_group_tests(argv[0], tests, count, NULL, NULL);
     check_hook = NULL;

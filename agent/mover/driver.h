@@ -43,8 +43,8 @@ struct driver {
 
     /* These six are NULL in a store that has no use for them. Unless `moving`, the check is only of what
      * install() needs. */
-    bool (*table_check)(struct driver *driver, uint64_t cluster, json_t *layout, bool moving, json_t *obstacles,
-                        struct error *error);
+    bool (*table_check)(struct driver *driver, uint64_t cluster, json_t *layout, bool moving,
+                        json_t *obstacles, struct error *error);
     bool (*install)(struct driver *driver, uint64_t cluster, json_t *layout, struct error *error);
     /* Removes what was installed for tables that this map has dropped; never rows. */
     bool (*uninstall)(struct driver *driver, const struct map *map, struct error *error);

@@ -4,7 +4,8 @@
 
 #define STRIDE_MAX 1000000
 
-static json_t *table_check(struct mover *mover, const struct map *map, json_t *layout, bool moving, struct error *error)
+static json_t *table_check(struct mover *mover, const struct map *map, json_t *layout, bool moving,
+                           struct error *error)
 {
     struct driver *driver = mover->options.driver;
     g_autoptr(json_t) found = json_array();
@@ -77,8 +78,9 @@ json_t *serve_install(struct mover *mover, const char *subject, struct slice bod
 json_t *serve_table_check(struct mover *mover, const char *subject, struct slice body, struct error *error)
 {
     AUTO_SUBJECT it = {0};
-    return subject_find(mover, subject, body, true, &it, error) ? table_check(mover, it.map, it.layout, true, error)
-                                                                : NULL;
+    return subject_find(mover, subject, body, true, &it, error)
+               ? table_check(mover, it.map, it.layout, true, error)
+               : NULL;
 }
 
 struct roll {

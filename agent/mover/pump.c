@@ -59,7 +59,8 @@ static bool chunk_read(struct sender *sender, struct channel *channel, struct er
 static bool channels_turn(struct sender *sender, enum pace pace, int64_t deadline_ms, struct error *error)
 {
     if (deadline_ms && clock_ms() >= deadline_ms)
-        return error_set(error, ERR_OVERLOADED, "the source had not given up its last changes yet, as after a large commit");
+        return error_set(error, ERR_OVERLOADED,
+                         "the source had not given up its last changes yet, as after a large commit");
     for (size_t i = 0; i < sender->channels->len; i++) {
         struct channel *channel = sender_channel(sender, i);
         if (channel->arrived && pace == PACE_SEALED)

@@ -28,7 +28,8 @@ static bool verdict_execute(const struct part *part, struct error *error)
     if (part->verdict == VERDICT_KEEP && !passage_agent(part->passage, "target"))
         return true;
     if (part->verdict == VERDICT_KEEP) {
-        log_warn("the table of %s was dropped before that was settled here; both servers may have its rows", part->name);
+        log_warn("the table of %s was dropped before that was settled here; both servers may have its rows",
+                 part->name);
         return driver->keep(session, error);
     }
     if (part->side == SIDE_TARGET)

@@ -29,8 +29,7 @@ static struct footprint footprint_of(json_t *steps)
 struct footprint footprint_of_running(const struct draft *draft, const struct table *table)
 {
     struct footprint footprint = footprint_of(NULL);
-    g_autoptr(GPtrArray) running =
-        ledger_list(draft->ledger, LEDGER_RUNNING);
+    g_autoptr(GPtrArray) running = ledger_list(draft->ledger, LEDGER_RUNNING);
     for (size_t i = 0; i < running->len; i++) {
         g_autoptr(json_t) operation = note_json(running->pdata[i]);
         if (operation_table(draft, operation) == table)

@@ -30,7 +30,9 @@ static bool tables_check(json_t *tables, struct error *error)
     json_t *name;
     json_array_foreach (tables, index, name) {
         if (!is_table(name))
-            return error_set(error, ERR_BAD_REQUEST, "tables[%zu] must be an SQL table's name, or have \"name\" and \"column\"", index);
+            return error_set(error, ERR_BAD_REQUEST,
+                             "tables[%zu] must be an SQL table's name, or have \"name\" and \"column\"",
+                             index);
         for (size_t earlier = 0; earlier < index; earlier++)
             if (json_equal(name, json_array_get(tables, earlier)))
                 return error_set(error, ERR_BAD_REQUEST, "tables[%zu] is listed twice", index);

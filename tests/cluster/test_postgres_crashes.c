@@ -23,7 +23,7 @@ static void victim_crash(struct gate *gate, enum victim victim, size_t source)
 
 static struct gate *tenant_start(void **state)
 {
-    struct gate *gate = shop_start(state, 2);
+    struct gate *gate = shop_start(state, 2, "--session-timeout-ms 1500");
     shop_fill(shop_server(0), 1, 1, ORDERS);
     given_table(gate->scene->api, "t", "{'scheme':'directory'," SHOP_SETTINGS "}");
     given_pin(gate->scene->api, "t", "1", 0);
@@ -34,7 +34,7 @@ static void crashes_run(void **state, enum victim victim)
 {
     struct gate *gate = tenant_start(state);
     struct scene *scene = gate->scene;
-    struct writer *writer = writer_start(scene, 1);
+    struct clerk *clerk = clerk_start(scene, 1);
     for (enum gate_step step = 0; step < GATE_STEP_COUNT; step++) {
         size_t source = step % 2;
         for (size_t i = 0; i < 2; i++)
@@ -43,11 +43,11 @@ static void crashes_run(void **state, enum victim victim)
         victim_crash(gate, victim, source);
         end_of(scene->api, move);
         REQUIRE_SHAPE(rest_ok(scene->api, "GET %s", move), "{'state':'done'}");
-        writer_await(writer);
+        clerk_await(clerk);
         assert_ptr_equal(shop_settle(scene, 1), shop_server(!source));
         assert_string_equal(shop_probe(shop_server(source), 1), "PD001");
     }
-    writer_verify(scene, writer);
+    clerk_verify(scene, clerk);
     assert_int_equal(postgres_number(shop_server(1), "SELECT count(note) FROM orders"), ORDERS);
 }
 
@@ -96,10 +96,12 @@ int main(int argc, char **argv)
 {
     (void)argc;
     const struct CMUnitTest tests[] = {
-        SCENE_TEST(test_the_source_agent_is_killed),  SCENE_TEST(test_the_target_agent_is_killed),
-        SCENE_TEST(test_the_source_server_is_killed), SCENE_TEST(test_the_target_server_is_killed),
+        SCENE_TEST(test_the_source_agent_is_killed),
+        SCENE_TEST(test_the_target_agent_is_killed),
+        SCENE_TEST(test_the_source_server_is_killed),
+        SCENE_TEST(test_the_target_server_is_killed),
         SCENE_TEST(test_the_directory_is_killed),
-SCENE_TEST(test_the_table_is_dropped_before_the_agents_learn_of_the_switch),
+        SCENE_TEST(test_the_table_is_dropped_before_the_agents_learn_of_the_switch),
     };
     int failed = scenes_run(tests, G_N_ELEMENTS(tests), 1, argv);
     shop_servers_free();

@@ -7,7 +7,7 @@
 /* Tenants 1 and 2, on the first server. */
 static struct gate *tenants_start(void **state, int orders)
 {
-    struct gate *gate = shop_start(state, 2);
+    struct gate *gate = shop_start(state, 2, "");
     shop_fill(shop_server(0), 1, 2, orders);
     given_table(gate->scene->api, "t", DIRECTORY_TABLE);
     given_pin(gate->scene->api, "t", "1", 0);
@@ -18,15 +18,15 @@ static struct gate *tenants_start(void **state, int orders)
 static void test_a_tenant_moves_and_returns_under_writes(void **state)
 {
     struct scene *scene = tenants_start(state, 20000)->scene;
-    struct writer *moving = writer_start(scene, 1), *neighbour = writer_start(scene, 2);
+    struct clerk *moving = clerk_start(scene, 1), *neighbour = clerk_start(scene, 2);
     for (size_t i = 1; i <= 4; i++) {
         REQUIRE_SHAPE(rest_ok(scene->api, "PUT /v1/tables/t/keys/1 {'agent':'a%zu'}", i % 2 + 1),
                       "{'owner':{'endpoint':'%s'}}", shop_server(i % 2)->url);
         assert_string_equal(shop_probe(shop_server(!(i % 2)), 1), "PD001");
-        writer_await(moving);
+        clerk_await(moving);
     }
-    writer_verify(scene, moving);
-    writer_verify(scene, neighbour);
+    clerk_verify(scene, moving);
+    clerk_verify(scene, neighbour);
     assert_int_equal(shop_orders(shop_server(0), 1), 20000 + moving->committed);
     assert_int_equal(
         moving->errors + moving->doubtful + neighbour->refused + neighbour->errors + neighbour->doubtful, 0);
@@ -42,7 +42,7 @@ static void test_a_cancelled_move_leaves_nothing(void **state)
 {
     struct gate *gate = tenants_start(state, 20000);
     struct scene *scene = gate->scene;
-    struct writer *writer = writer_start(scene, 1);
+    struct clerk *clerk = clerk_start(scene, 1);
     const char *slow =
         given_operation(scene->api, "PUT /v1/tables/t/keys/1?wait=false&rate=600000 {'agent':'a2'}");
     WAIT_UNTIL(shop_orders(shop_server(1), 1));
@@ -52,7 +52,7 @@ static void test_a_cancelled_move_leaves_nothing(void **state)
     const char *held = gate_move_until(gate, "1", 1, GATE_HELD);
     REQUIRE_FOR(600, g_str_equal(shop_probe(shop_server(0), 1), "PD001"));
     rest_ok(scene->api, "DELETE %s", held);
-    writer_verify(scene, writer);
+    clerk_verify(scene, clerk);
     gate_open(gate);
     assert_string_equal(owner_of(scene->api, "t", "1"), "a1");
 }
@@ -61,7 +61,7 @@ static void test_a_hold_that_is_blocked_is_retried(void **state)
 {
     struct gate *gate = tenants_start(state, 10);
     struct scene *scene = gate->scene;
-    struct writer *writer = writer_start(scene, 1);
+    struct clerk *clerk = clerk_start(scene, 1);
     const char *move = gate_move_until(gate, "1", 1, GATE_COPIED);
     g_autoptr(PGconn) open = postgres_connect(shop_server(0));
     assert_string_equal(
@@ -69,10 +69,10 @@ static void test_a_hold_that_is_blocked_is_retried(void **state)
     gate_open(gate);
     WAIT_UNTIL(value_at(rest_ok(scene->api, "GET %s", move), "blocker"));
     assert_non_null(strstr(text_at(scene->api->json, "blocker"), textf("%d", PQbackendPID(open))));
-    writer_await(writer);
+    clerk_await(clerk);
     assert_string_equal(postgres_try(open, "COMMIT"), "");
     rest_await(scene->api, move, "{'state':'done','attempts':1}");
-    writer_verify(scene, writer);
+    clerk_verify(scene, clerk);
     assert_int_equal(postgres_number(shop_server(1), "SELECT count(*) FROM orders WHERE note = 'late'"), 1);
 }
 
@@ -112,7 +112,8 @@ static void test_a_table_is_extended_and_dropped(void **state)
 {
     struct gate *gate = tenants_start(state, 10);
     struct scene *scene = gate->scene;
-    const char *patch = "PATCH /v1/tables/t {'postgres':{'tables':['customers','orders',{'name':'notes','column':'id'}]}}";
+    const char *patch =
+        "PATCH /v1/tables/t {'postgres':{'tables':['customers','orders',{'name':'notes','column':'id'}]}}";
     rest_refused(scene->api, 409, "conflict", "notes", "%s", patch);
     for (size_t i = 0; i < 2; i++)
         postgres_run(shop_server(i), "CREATE TABLE notes (id bigint PRIMARY KEY)");
@@ -152,7 +153,7 @@ static void tenants_await(const char *first, const char *second)
 
 static void test_ranges_move_without_their_pinned_keys(void **state)
 {
-    struct scene *scene = shop_start(state, 2)->scene;
+    struct scene *scene = shop_start(state, 2, "")->scene;
     shop_fill(shop_server(0), 1, 9, 10);
     given_table(scene->api, "t", "{'scheme':'range'," SHOP_SETTINGS "}");
     given_pin(scene->api, "t", "4", 0);
@@ -169,7 +170,7 @@ static void test_ranges_move_without_their_pinned_keys(void **state)
 
 static void test_a_default_list_moves_all_unlisted_keys(void **state)
 {
-    struct scene *scene = shop_start(state, 2)->scene;
+    struct scene *scene = shop_start(state, 2, "")->scene;
     shop_fill(shop_server(0), 1, 5, 10);
     given_table(scene->api, "t", "{'scheme':'list','lists':[[1]],'default':0," SHOP_SETTINGS "}");
     int64_t other = int_at(rest_ok(scene->api, "POST /v1/tables/t/partitions/0/split {}"), "new_partition");
@@ -185,7 +186,7 @@ static void test_a_default_list_moves_all_unlisted_keys(void **state)
 
 static void test_a_drain_spreads_tenants_in_batches(void **state)
 {
-    struct scene *scene = shop_start(state, 3)->scene;
+    struct scene *scene = shop_start(state, 3, "")->scene;
     shop_fill(shop_server(0), 1, CROWD, 1);
     given_table(scene->api, "t", "{'scheme':'directory'," SHOP_SETTINGS "}");
     json_t *tenants =
@@ -198,12 +199,12 @@ static void test_a_drain_spreads_tenants_in_batches(void **state)
     WAIT_UNTIL(shape_find(value_at(rest_ok(scene->api, "GET /v1/load"), "partitions"),
                           "{'partition':0,'rows':%d}", 2 * CROWD));
 
-    struct writer *writer = writer_start(scene, 1);
+    struct clerk *clerk = clerk_start(scene, 1);
     int64_t start_ms = clock_ms();
     const char *drain = given_operation(scene->api, "POST /v1/agents/a1/drain?wait=false {}");
     assert_string_equal(end_of(scene->api, drain), "done");
     print_message("drained in %" PRId64 " ms\n", clock_ms() - start_ms);
-    writer_verify(scene, writer);
+    clerk_verify(scene, clerk);
     int64_t counts[3];
     for (size_t i = 0; i < 3; i++)
         counts[i] = postgres_number(shop_server(i), "SELECT count(*) FROM customers");
@@ -242,7 +243,8 @@ static void test_an_agent_follows_its_database_and_no_other(void **state)
     instance_stop(agent);
     postgres_run(server, "DROP DATABASE IF EXISTS backup");
     postgres_run(server, "CREATE DATABASE backup TEMPLATE app");
-    agent_repoint(agent, textf("--store postgres --postgres '%s' --endpoint postgresql://standby/app", server->conninfo));
+    agent_repoint(agent, textf("--store postgres --postgres '%s' --endpoint postgresql://standby/app",
+                               server->conninfo));
     instance_await_agent(scene->directory, agent, true);
     rest_ok(scene->api, "POST /v1/tables/t/move {'keys':[1,2],'agent':'a2'}");
     REQUIRE_SHAPE(rest_ok(scene->api, "GET /v1/tables/t/keys/1"),

@@ -1,6 +1,6 @@
 #include "tests/support/shop.h"
 
-#define WRITER_PAUSE_US 1000
+#define CLERK_PAUSE_US 1000
 
 static struct postgres *servers[SHOP_SERVERS];
 
@@ -21,7 +21,7 @@ const char *shop_flags(const struct postgres *server)
                  server->url);
 }
 
-struct gate *shop_start(void **state, size_t count)
+struct gate *shop_start(void **state, size_t count, const char *agent_flags)
 {
     struct gate *gate = gate_start(state);
     for (size_t i = 0; i < count; i++) {
@@ -37,7 +37,7 @@ struct gate *shop_start(void **state, size_t count)
             "%d) PRIMARY KEY, tenant bigint NOT NULL, customer bigint NOT NULL REFERENCES customers, "
             "number bigint, note text); CREATE INDEX ON orders (tenant); CREATE INDEX ON customers (tenant)",
             i + 1, SHOP_SERVERS);
-        gate_add(gate, shop_flags(servers[i]));
+        gate_add(gate, textf("%s %s", shop_flags(servers[i]), agent_flags));
     }
     return gate;
 }
@@ -74,28 +74,28 @@ struct postgres *shop_settle(struct scene *scene, int tenant)
 }
 
 /* True if it is known to be committed. */
-static bool order_write(struct writer *writer, PGconn *connection, int64_t number)
+static bool order_write(struct clerk *clerk, PGconn *connection, int64_t number)
 {
     const char *state = postgres_try(connection,
                                      "INSERT INTO orders (tenant, customer, number) VALUES (%d, %d, %" PRId64
                                      "); UPDATE customers SET written = written + 1 WHERE id = %d",
-                                     writer->tenant, writer->tenant, number, writer->tenant);
+                                     clerk->tenant, clerk->tenant, number, clerk->tenant);
     if (*state)
-        ++*(g_str_equal(state, "PD001")             ? &writer->refused
-            : PQstatus(connection) == CONNECTION_OK ? &writer->errors
-                                                    : &writer->doubtful);
+        ++*(g_str_equal(state, "PD001")             ? &clerk->refused
+            : PQstatus(connection) == CONNECTION_OK ? &clerk->errors
+                                                    : &clerk->doubtful);
     return !*state;
 }
 
-static void *writer_run(void *argument)
+static void *clerk_run(void *argument)
 {
-    struct writer *writer = argument;
+    struct clerk *clerk = argument;
     struct partdir_table *table;
-    g_assert(partdir_table(writer->router, "t", &table) == PARTDIR_OK);
-    g_autofree char *key = g_strdup_printf("%d", writer->tenant);
+    g_assert(partdir_table(clerk->router, "t", &table) == PARTDIR_OK);
+    g_autofree char *key = g_strdup_printf("%d", clerk->tenant);
     g_autoptr(GHashTable) connections =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)PQfinish);
-    for (int64_t number = 0, last_us = 0; !writer->stopping; number++, g_usleep(WRITER_PAUSE_US)) {
+    for (int64_t number = 0, last_us = 0; !clerk->stopping; number++, g_usleep(CLERK_PAUSE_US)) {
         struct partdir_route route;
         g_assert(partdir_route(table, key, strlen(key), &route) == PARTDIR_OK);
         PGconn *connection = g_hash_table_lookup(connections, route.owner->endpoint);
@@ -103,62 +103,62 @@ static void *writer_run(void *argument)
             g_hash_table_insert(connections, (void *)route.owner->endpoint,
                                 connection = PQconnectdb(route.owner->endpoint));
         if (PQstatus(connection) != CONNECTION_OK) {
-            g_usleep(20 * WRITER_PAUSE_US);
-        } else if (order_write(writer, connection, number)) {
+            g_usleep(20 * CLERK_PAUSE_US);
+        } else if (order_write(clerk, connection, number)) {
             int64_t now_us = g_get_monotonic_time();
-            writer->longest_us = MAX(writer->longest_us, last_us ? now_us - last_us : 0);
+            clerk->longest_us = MAX(clerk->longest_us, last_us ? now_us - last_us : 0);
             last_us = now_us;
-            g_array_append_val(writer->confirmed, number);
-            writer->committed++;
+            g_array_append_val(clerk->confirmed, number);
+            clerk->committed++;
         }
     }
     return NULL;
 }
 
-static void writer_stop(struct writer *writer)
+static void clerk_stop(struct clerk *clerk)
 {
-    writer->stopping = true;
-    g_clear_pointer(&writer->thread, g_thread_join);
+    clerk->stopping = true;
+    g_clear_pointer(&clerk->thread, g_thread_join);
 }
 
-static void writer_free(void *context)
+static void clerk_free(void *context)
 {
-    g_autofree struct writer *writer = context;
-    writer_stop(writer);
-    partdir_close(writer->router);
-    g_array_unref(writer->confirmed);
+    g_autofree struct clerk *clerk = context;
+    clerk_stop(clerk);
+    partdir_close(clerk->router);
+    g_array_unref(clerk->confirmed);
 }
 
-struct writer *writer_start(struct scene *scene, int tenant)
+struct clerk *clerk_start(struct scene *scene, int tenant)
 {
     struct partdir_router *router;
     REQUIRE(partdir_open(scene->directory->url, NULL, &router) == PARTDIR_OK);
-    struct writer *writer = scene_defer(scene, writer_free, g_new(struct writer, 1));
-    *writer = (struct writer){tenant, router, .confirmed = g_array_new(FALSE, FALSE, sizeof(int64_t))};
-    writer->thread = g_thread_new("writer", writer_run, writer);
-    writer_await(writer);
-    return writer;
+    struct clerk *clerk = scene_defer(scene, clerk_free, g_new(struct clerk, 1));
+    *clerk = (struct clerk){tenant, router, .confirmed = g_array_new(FALSE, FALSE, sizeof(int64_t))};
+    clerk->thread = g_thread_new("clerk", clerk_run, clerk);
+    clerk_await(clerk);
+    return clerk;
 }
 
-void writer_await(struct writer *writer)
+void clerk_await(struct clerk *clerk)
 {
-    long before = writer->committed;
-    WAIT_UNTIL(writer->committed >= before + 5);
+    long before = clerk->committed;
+    WAIT_UNTIL(clerk->committed >= before + 5);
 }
 
-void writer_verify(struct scene *scene, struct writer *writer)
+void clerk_verify(struct scene *scene, struct clerk *clerk)
 {
-    writer_await(writer);
-    writer_stop(writer);
-    struct postgres *owner = shop_settle(scene, writer->tenant);
+    clerk_await(clerk);
+    clerk_stop(clerk);
+    struct postgres *owner = shop_settle(scene, clerk->tenant);
     g_autoptr(GString) numbers = g_string_new("-1");
-    for (size_t i = 0; i < writer->confirmed->len; i++)
-        g_string_append_printf(numbers, ",%" PRId64, g_array_index(writer->confirmed, int64_t, i));
-    const char *rows = textf("FROM orders WHERE tenant = %d", writer->tenant);
+    for (size_t i = 0; i < clerk->confirmed->len; i++)
+        g_string_append_printf(numbers, ",%" PRId64, g_array_index(clerk->confirmed, int64_t, i));
+    const char *rows = textf("FROM orders WHERE tenant = %d", clerk->tenant);
     int64_t written = postgres_number(owner, "SELECT count(number) %s", rows);
     REQUIRE(postgres_number(owner, "SELECT count(DISTINCT number) %s AND number = ANY('{%s}')", rows,
-                            numbers->str) == writer->committed);
+                            numbers->str) == clerk->committed);
     REQUIRE(postgres_number(owner, "SELECT count(DISTINCT number) %s", rows) == written);
-    REQUIRE(postgres_number(owner, "SELECT written FROM customers WHERE id = %d", writer->tenant) == written);
-    REQUIRE(written <= writer->committed + writer->doubtful);
+    REQUIRE(postgres_number(owner, "SELECT written FROM customers WHERE id = %d", clerk->tenant) == written);
+    REQUIRE(written <= clerk->committed + clerk->doubtful);
 }

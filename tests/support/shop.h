@@ -1,4 +1,4 @@
-/* An application on PostgreSQL shards: customers and their orders by tenant, and writers that route each
+/* An application on PostgreSQL shards: customers and their orders by tenant, and clerks that route each
  * transaction and remember what was committed. The servers are shared by the tests of a program. */
 #pragma once
 
@@ -16,7 +16,7 @@ struct postgres *shop_server(size_t index);
 void shop_servers_free(void);
 
 /* Gives so many servers an empty schema and an agent each. */
-struct gate *shop_start(void **state, size_t servers);
+struct gate *shop_start(void **state, size_t servers, const char *agent_flags);
 /* The flags of an agent for a server. */
 const char *shop_flags(const struct postgres *server);
 
@@ -31,7 +31,7 @@ const char *shop_probe(struct postgres *server, int tenant);
 struct postgres *shop_settle(struct scene *scene, int tenant);
 
 /* In each transaction it adds an order, and counts that in the customer's row. */
-struct writer {
+struct clerk {
     int tenant;
     struct partdir_router *router;
     GThread *thread;
@@ -46,8 +46,8 @@ struct writer {
     int64_t longest_us; /* from one commit to the next */
 };
 
-struct writer *writer_start(struct scene *scene, int tenant);
+struct clerk *clerk_start(struct scene *scene, int tenant);
 /* Waits for some more commits. */
-void writer_await(struct writer *writer);
+void clerk_await(struct clerk *clerk);
 /* Stops it, settles its tenant, and fails if a transaction was lost, doubled or torn. */
-void writer_verify(struct scene *scene, struct writer *writer);
+void clerk_verify(struct scene *scene, struct clerk *clerk);

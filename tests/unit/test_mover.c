@@ -9,7 +9,10 @@ static void agents_open(struct desk *desk, const char *definition)
 {
     desk_open(desk, 0);
     for (uint64_t i = 1; i <= 3; i++)
-        desk_register(desk, &(struct agent){{.id = textf("a%d", (int)i), .address = "here", .live = true}, STORE_EXEC, WEIGHT_UNIT, i});
+        desk_register(desk, &(struct agent){{.id = textf("a%d", (int)i), .address = "here", .live = true},
+                                            STORE_EXEC,
+                                            WEIGHT_UNIT,
+                                            i});
     assert_true(desk_create(desk, "t", definition));
 }
 
@@ -35,8 +38,9 @@ static json_t *passage_from(const struct desk *desk, const char *source)
     g_autoptr(json_t) passages = passages_json(desk->map, desk_table(desk, "t"), transfer);
     json_t *passage = json_incref(shape_find(passages, "{'source':{'id':'%s'}}", source));
     assert_non_null(passage);
-    json_object_update_new(passage, json_pack("{s:o,s:i,s:I}", "cluster", word_json(desk->map->mark.cluster), "transfer",
-                                              transfer->id, "attempt", (json_int_t)transfer->attempt));
+    json_object_update_new(passage,
+                           json_pack("{s:o,s:i,s:I}", "cluster", word_json(desk->map->mark.cluster),
+                                     "transfer", transfer->id, "attempt", (json_int_t)transfer->attempt));
     return passage;
 }
 
@@ -62,12 +66,18 @@ static void test_passages_leave_out_keys_that_are_pinned_elsewhere(void **state)
     agents_open(&desk, "{'scheme':'range','splits':['g','p']}");
     assert_true(desk_import(&desk, "t", "key,partition\nh,1\nq,2\n"));
     const struct table *table = desk_table(&desk, "t");
-    g_autoptr(json_t) range = passages_json(desk.map, table, &(struct transfer){.kind = TRANSFER_RANGE, .partition = 2, .from = slice_text("c"), .to = slice_text("r")});
-    REQUIRE_SHAPE(range, "[{'source':{'id':'%s'},'keys':[],'ranges':[{'from':'c','to':'g'}],'except':[]},"
-                         "{'source':{'id':'%s'},'keys':[],'ranges':[{'from':'g','to':'p'}],'except':['h']}]",
+    g_autoptr(json_t) range = passages_json(
+        desk.map, table,
+        &(struct transfer){
+            .kind = TRANSFER_RANGE, .partition = 2, .from = slice_text("c"), .to = slice_text("r")});
+    REQUIRE_SHAPE(range,
+                  "[{'source':{'id':'%s'},'keys':[],'ranges':[{'from':'c','to':'g'}],'except':[]},"
+                  "{'source':{'id':'%s'},'keys':[],'ranges':[{'from':'g','to':'p'}],'except':['h']}]",
                   desk_leader(&desk, "t", 0), desk_leader(&desk, "t", 1));
-    g_autoptr(json_t) whole = passages_json(desk.map, table, &(struct transfer){.kind = TRANSFER_MERGE, .partition = 2, .into = 0});
-    REQUIRE_SHAPE(whole, "[{'target':{'id':'%s'},'keys':[],'ranges':[{'from':'p','to':null}],'except':[]}]", desk_leader(&desk, "t", 0));
+    g_autoptr(json_t) whole =
+        passages_json(desk.map, table, &(struct transfer){.kind = TRANSFER_MERGE, .partition = 2, .into = 0});
+    REQUIRE_SHAPE(whole, "[{'target':{'id':'%s'},'keys':[],'ranges':[{'from':'p','to':null}],'except':[]}]",
+                  desk_leader(&desk, "t", 0));
 }
 
 static void test_rows_are_dropped_only_on_proof(void **state)
@@ -180,7 +190,8 @@ static void test_a_rebalance_cuts_batches_once(void **state)
         assert_int_equal(table->partition_count, 22);
         const struct partition *partition;
         PAGED_EACH (partition, table->partitions)
-            assert_int_equal(partition->pin_count, partition->leader == table_partition(table, 0)->leader ? 1000 : 0);
+            assert_int_equal(partition->pin_count,
+                             partition->leader == table_partition(table, 0)->leader ? 1000 : 0);
     }
 }
 

@@ -110,7 +110,7 @@ static bool side_check(struct session *session, struct slice chunk, json_t *obst
     json_t *obstacle;
     json_array_foreach (json_object_get(answer, "obstacles"), index, obstacle)
         obstacles_add(obstacles, "%.500s",
-                     json_is_string(obstacle) ? json_string_value(obstacle) : "the hook objects");
+                      json_is_string(obstacle) ? json_string_value(obstacle) : "the hook objects");
     if (!answer && error->code == ERR_CONFLICT)
         obstacles_add(obstacles, "%s", error->message);
     return answer || error->code == ERR_CONFLICT;
@@ -193,22 +193,25 @@ static bool keys_forget(struct session *session, struct error *error)
 
 struct driver *exec_driver(const char *program, int64_t timeout_ms, const char *data, struct error *error)
 {
-    static const struct driver calls = {.note = note_write,
-                                        .notes = notes_read,
-                                        .session_new = session_new,
-                                        .session_free = session_free,
-                                        .cancel = session_cancel,
-                                        .check = source_check,
-                                        .judge = side_check,
-                                        .open = session_open,
-                                        .read = rows_carry,
-                                        .fence = writes_fence,
-                                        .unfence = writes_unfence,
-                                        .close = session_close,
-                                        .activate = keys_activate,
-                                        .drop = keys_drop,
-                                        .abort = keys_abort,
-                                        .keep = keys_keep, .forget = keys_forget,};
+    static const struct driver calls = {
+        .note = note_write,
+        .notes = notes_read,
+        .session_new = session_new,
+        .session_free = session_free,
+        .cancel = session_cancel,
+        .check = source_check,
+        .judge = side_check,
+        .open = session_open,
+        .read = rows_carry,
+        .fence = writes_fence,
+        .unfence = writes_unfence,
+        .close = session_close,
+        .activate = keys_activate,
+        .drop = keys_drop,
+        .abort = keys_abort,
+        .keep = keys_keep,
+        .forget = keys_forget,
+    };
     g_autofree char *path = g_find_program_in_path(program);
     g_autofree char *folder = g_build_filename(data, "journal", NULL);
     if (!path)

@@ -38,7 +38,7 @@ static void obstacles_word(json_t *found, json_t *obstacles)
     json_t *obstacle;
     json_array_foreach (found, index, obstacle)
         obstacles_add(obstacles, "%s; %s", json_string_value(json_object_get(obstacle, "problem")),
-                     json_string_value(json_object_get(obstacle, "cure")));
+                      json_string_value(json_object_get(obstacle, "cure")));
 }
 
 static bool note_write(struct driver *driver, const char *name, const char *text, struct error *error)
@@ -52,8 +52,8 @@ static bool notes_read(struct driver *driver, json_t *notes, struct error *error
     return database_ping(database, error) && database_notes(database, notes, error);
 }
 
-static bool table_check(struct driver *driver, uint64_t cluster, json_t *layout, bool moving, json_t *obstacles,
-                        struct error *error)
+static bool table_check(struct driver *driver, uint64_t cluster, json_t *layout, bool moving,
+                        json_t *obstacles, struct error *error)
 {
     g_autoptr(Database) database = database_of(driver);
     g_autoptr(json_t) found = json_array();
@@ -299,7 +299,9 @@ static bool keys_keep(struct session *session, struct error *error)
         const struct move_record *move = &g_array_index(moves, struct move_record, i);
         if (move->name.table == name->table && move->name.transfer == name->transfer &&
             move->name.attempt == name->attempt && move->name.leg == name->leg)
-            return (move->state == MOVE_SEALED ? move_activate : move->state == MOVE_LEFT ? move_purge : move_undo)(it->database, name, error);
+            return (move->state == MOVE_SEALED ? move_activate
+                    : move->state == MOVE_LEFT ? move_purge
+                                               : move_undo)(it->database, name, error);
     }
     return true;
 }
@@ -313,13 +315,31 @@ static bool keys_forget(struct session *session, struct error *error)
 struct driver *postgres_driver(const char *conninfo, struct error *error)
 {
     static const struct driver calls = {
-        .note = note_write, .notes = notes_read, .table_check = table_check, .install = fence_install,
-        .uninstall = tables_uninstall, .tenants = tenants_list, .sequences = sequences_read,
-        .interleave = sequences_interleave, .session_new = session_new, .session_free = session_free,
-        .cancel = session_cancel, .check = source_check, .judge = target_check, .open = session_open,
-        .read = chunk_read, .apply = chunk_apply, .verify = copy_verify, .fence = writes_fence,
-        .unfence = writes_unfence, .close = session_close, .activate = keys_activate, .drop = keys_drop,
-        .abort = keys_abort, .keep = keys_keep, .forget = keys_forget,
+        .note = note_write,
+        .notes = notes_read,
+        .table_check = table_check,
+        .install = fence_install,
+        .uninstall = tables_uninstall,
+        .tenants = tenants_list,
+        .sequences = sequences_read,
+        .interleave = sequences_interleave,
+        .session_new = session_new,
+        .session_free = session_free,
+        .cancel = session_cancel,
+        .check = source_check,
+        .judge = target_check,
+        .open = session_open,
+        .read = chunk_read,
+        .apply = chunk_apply,
+        .verify = copy_verify,
+        .fence = writes_fence,
+        .unfence = writes_unfence,
+        .close = session_close,
+        .activate = keys_activate,
+        .drop = keys_drop,
+        .abort = keys_abort,
+        .keep = keys_keep,
+        .forget = keys_forget,
     };
     struct postgres_driver driver = {calls, conninfo, database_new(conninfo, error)};
     return driver.notes ? g_memdup2(&driver, sizeof driver) : NULL;

@@ -83,8 +83,9 @@ pkgconfig = sed -e 's|@INCLUDEDIR@|$(1)|;s|@LIBDIR@|$(2)|;s|@VERSION@|$(VERSION)
 $(BUILD)/lib/pkgconfig/partdir.pc: router/partdir.pc.in router/include/partdir.h
 	@mkdir -p $(@D) && $(call pkgconfig,$(CURDIR)/router/include,$(abspath $(BUILD))/lib) > $@
 
+$(BUILD)/examples/orders: EXAMPLE_LIBS = $(shell pkg-config --libs libpq)
 $(BUILD)/examples/%: $(BUILD)/obj/router/examples/%.o $(BUILD)/lib/libpartdir.so
-	$(link) $< -L$(BUILD)/lib -lpartdir -Wl,-rpath,'$$ORIGIN/../lib'
+	$(link) $< -L$(BUILD)/lib -lpartdir $(EXAMPLE_LIBS) -Wl,-rpath,'$$ORIGIN/../lib'
 
 $(BUILD)/obj/support.a: $(SUPPORT)
 	@rm -f $@ && $(AR) qcs $@ $^

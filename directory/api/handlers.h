@@ -27,6 +27,12 @@ bool list_reply(struct request *request, struct buf *out);
 /* marks.c */
 request_handler key_mark, key_unmark, marks_get;
 
+/* adoption.c */
+request_handler table_adopt;
+
+/* sequences.c */
+request_handler sequences_get, sequences_interleave;
+
 /* history.c */
 request_handler history_get, operations_get, operation_get;
 

@@ -24,6 +24,12 @@
     X(AUTO_BALANCE, "auto-balance", "on|off", NULL, "Whether it is balanced and split unasked")              \
     X(SPLIT_BYTES, "split-bytes", "BYTES", NULL,                                                             \
       "Split a partition that grows past this, such as 500M (1G)")                                           \
+    X(SQL_TABLES, "sql-tables", "NAME[:COLUMN],...", NULL, "The PostgreSQL tables that move together")       \
+    X(COLUMN, "column", "NAME", NULL, "The column that holds the tenant, unless a table names its own")      \
+    X(MAX_PAUSE, "max-pause", "MS", NULL, "How long a move between your servers may hold writes (250)")      \
+    X(REPIN, "repin", NULL, NULL, "Route misplaced tenants to the server that has their rows")               \
+    X(INTERLEAVE, "interleave", NULL, NULL, "Make each server issue ids that no other does")                 \
+    X(STRIDE, "stride", "N", NULL, "The step between a server's ids (default: the number of servers)")       \
     X(ONE_PARTITION, "partition", "P", NULL, "Only this partition")                                          \
     X(LOSE_WRITES, "lose-writes", NULL, NULL, "Accept the loss of the writes that this copy missed")         \
     X(TO, "to", "TARGET", NULL, "An agent's id, or a partition's number")                                    \

@@ -62,6 +62,8 @@ bool cli_send(struct cli *cli, struct call *call, struct error *error)
     if (!call)
         return false;
     bool ok = failover_send(&cli->directories, call, error);
+    json_decref(cli->obstacles);
+    cli->obstacles = json_incref(call->obstacles);
     if (cli->said_stale || !(call->from_follower || json_is_true(json_object_get(call->reply, "stale"))))
         return ok;
     print_note("%s, so this may be out of date",
@@ -78,6 +80,9 @@ bool cli_reword(struct error *error)
     g_string_replace(message, "\"min_in_sync\"", "--min-in-sync", 0);
     g_string_replace(message, "\"lose_writes\":true", "--lose-writes", 0);
     g_string_replace(message, "\"split_bytes\"", "--split-bytes", 0);
+    g_string_replace(message, "\"max_pause\"", "--max-pause", 0);
+    g_string_replace(message, "in \"postgres\": \"tables\"", "--sql-tables", 0);
+    g_string_replace(message, "in \"postgres\": \"column\"", "--column", 0);
     g_string_replace(message, "with \"store\"", "with --store", 0);
     return error_set(error, error->code, "%s", message->str);
 }

@@ -25,6 +25,7 @@ struct cli {
     struct failover directories;
     bool json;
     bool said_stale;
+    json_t *obstacles; /* that go with the last failure, whose message has no room for all; or NULL */
 };
 
 /* call_new(), plus the options that are query parameters or headers. NULL if one of those is bad. */

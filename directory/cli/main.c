@@ -78,14 +78,17 @@ static void error_print(const struct cli *cli, const struct error *error)
 {
     if (cli->json) {
         g_autofree char *message = g_utf8_make_valid(error->message, -1);
-        g_autoptr(json_t) json =
-            json_pack("{s:{s:s,s:s}}", "error", "code", error_name(error->code), "message", message);
+        g_autoptr(json_t) json = json_pack("{s:{s:s,s:s,s:O*}}", "error", "code", error_name(error->code),
+                                           "message", message, "obstacles", cli->obstacles);
         g_autoptr(GString) text = g_string_new(NULL);
         render_json(text, json);
         fprintf(stderr, "%s\n", text->str);
         return;
     }
-    print_note("%s", error->message);
+    if (json_array_size(cli->obstacles))
+        print_obstacles(error->message, cli->obstacles);
+    else
+        print_note("%s", error->message);
     if (error->code == ERR_UNAUTHORIZED)
         print_note("the token is taken from PARTDIR_TOKEN");
     if (error->code == ERR_UNAVAILABLE && !cli->directories.reached &&
@@ -106,6 +109,7 @@ int main(int argc, char **argv)
     ok = print_flush(&error) && ok;
     if (!ok)
         error_print(&cli, &error);
+    json_decref(cli.obstacles);
     failover_close(&cli.directories);
     arguments_clear(&cli.args);
     return ok ? 0 : cli_exit_code(error.code);

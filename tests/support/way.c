@@ -99,12 +99,19 @@ static enum partdir_status twins_write(const struct way *way, struct row_ask ask
 
 static long library_try(struct way *way, struct row_ask ask)
 {
-    static const long statuses[PARTDIR_TOO_FEW_COPIES + 1] = {
-        [PARTDIR_OK] = 200,          [PARTDIR_BAD_KEY] = 400,
-        [PARTDIR_INVALID] = 400,     [PARTDIR_UNMAPPED] = 404,
-        [PARTDIR_NOT_FOUND] = 404,   [PARTDIR_CONDITION_FAILED] = 412,
-        [PARTDIR_UNAVAILABLE] = 503, [PARTDIR_OUTCOME_UNKNOWN] = 504,
-        [PARTDIR_DISK_FULL] = 507,   [PARTDIR_TOO_FEW_COPIES] = 503,
+    static const long statuses[PARTDIR_KEY_OFFLINE + 1] = {
+        [PARTDIR_OK] = 200,
+        [PARTDIR_BAD_KEY] = 400,
+        [PARTDIR_INVALID] = 400,
+        [PARTDIR_UNMAPPED] = 404,
+        [PARTDIR_NOT_FOUND] = 404,
+        [PARTDIR_CONDITION_FAILED] = 412,
+        [PARTDIR_UNAVAILABLE] = 503,
+        [PARTDIR_OUTCOME_UNKNOWN] = 504,
+        [PARTDIR_DISK_FULL] = 507,
+        [PARTDIR_TOO_FEW_COPIES] = 503,
+        [PARTDIR_KEY_READ_ONLY] = 423,
+        [PARTDIR_KEY_OFFLINE] = 423,
     };
     char error[PARTDIR_MESSAGE_MAX] = "";
     struct partdir_call call = {sizeof call, way->library_timeout_ms, ask.id, ask.if_version, error,

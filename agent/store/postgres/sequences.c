@@ -111,7 +111,7 @@ bool sequences_judge(struct database *database, const struct catalog *catalog, j
                 obstacle_add(obstacles, "sequences",
                              json_sprintf("sequence %s could issue ids for %s that the source issues too",
                                           fact_text(sequence, "name"), label),
-                             "interleave the sequences across the servers");
+                             "interleave the sequences with `partdir sequences TABLE --interleave`");
         }
     return true;
 }

@@ -118,15 +118,19 @@ bool command_configure(struct cli *cli, struct error *error)
     if (partition && (json_object_size(body) != 1 || !cli->args.given[OPT_LABELS]))
         return error_set(error, ERR_BAD_REQUEST, "a partition takes --labels, and nothing else");
     if (!json_object_size(body))
-        return error_set(error, ERR_BAD_REQUEST, "pass --labels, --auto-balance or --split-bytes");
+        return error_set(error, ERR_BAD_REQUEST,
+                         "pass --labels, --auto-balance, --split-bytes, --sql-tables or --max-pause");
     if (partition)
         return change_send(
             cli, "/v1/tables/*/partitions/*", (struct slice[]){cli->args.words[0], slice_text(partition)},
             g_steal_pointer(&body), "Changed partition {partition} of {table} (version {version}).", error);
-    return change_send(cli, cli->command->path, cli->args.words, g_steal_pointer(&body),
-                       "Table {name} now has labels {labels}, auto_balance {auto_balance}, split_bytes "
-                       "{split_bytes} (version {version}).",
-                       error);
+    bool settings = cli->args.given[OPT_SQL_TABLES] || cli->args.given[OPT_MAX_PAUSE];
+    return change_send(
+        cli, cli->command->path, cli->args.words, g_steal_pointer(&body),
+        settings ? "Table {name} has its new settings, with max_pause {max_pause} ms (version {version})."
+                 : "Table {name} now has labels {labels}, auto_balance {auto_balance}, split_bytes "
+                   "{split_bytes} (version {version}).",
+        error);
 }
 
 bool command_release(struct cli *cli, struct error *error)

@@ -5,11 +5,12 @@
 #define ROW_WRITE (TAKES(ROW) | TAKES(IF_VERSION) | TAKES(REQUEST_ID) | TAKES(ENCODED))
 #define KEY_CHANGE (OPERATION | TAKES(ENCODED) | TAKES(IF_MATCH))
 #define KEY_MOVE (KEY_CHANGE | TAKES(IF_UNMAPPED) | TAKES(TO) | TAKES(AGENT) | TAKES(PARTITION))
-#define POLICY (TAKES(LABELS) | TAKES(AUTO_BALANCE) | TAKES(SPLIT_BYTES))
+#define POLICY                                                                                               \
+    (TAKES(LABELS) | TAKES(AUTO_BALANCE) | TAKES(SPLIT_BYTES) | TAKES(SQL_TABLES) | TAKES(MAX_PAUSE))
 #define DEFINITION                                                                                           \
     (TAKES(SCHEME) | TAKES(PARTITIONS) | TAKES(HASH) | TAKES(KEY_TYPE) | TAKES(SPLITS) | TAKES(LIST) |       \
      TAKES(DEFAULT) | TAKES(ASSIGN) | TAKES(STORE) | TAKES(REPLICAS) | TAKES(MIN_IN_SYNC) | TAKES(ENCODED) | \
-     POLICY)
+     TAKES(COLUMN) | POLICY)
 
 // clang-format off
 const struct cli_command cli_commands[] = {
@@ -37,11 +38,12 @@ const struct cli_command cli_commands[] = {
      .list = "tables", .columns = TABLE_COLUMNS, .sentence = "No tables."},
     {{"create", "TABLE [DEFINITION]", "Create a table", 1, 2, DEFINITION,
       "DEFINITION is JSON, a file of JSON, or - for standard input; options override its fields.\n"
-      "The scheme is hash unless --splits, --list or --assign implies another.\n"
+      "The scheme is hash unless --splits, --list, --assign or --sql-tables implies another.\n"
       "Builtin agents keep three copies; with fewer than three agents, pass --replicas.\n\n"
       "  partdir create users --partitions 64\n"
       "  partdir create words --splits g,n,t\n"
       "  partdir create countries --list NO,SE,DK --list DE,AT --default 0\n"
+      "  partdir create shop --key-type int --sql-tables orders,tenants:id --column tenant_id\n"
       "  partdir create tenants '{\"scheme\":\"directory\",\"partitions\":8}'"},
      command_create, .method = "PUT", .path = "/v1/tables/*",
      .sentence = "Table {name} is ready: scheme {scheme}, partitions {partitions} (version {version})."},
@@ -59,11 +61,12 @@ const struct cli_command cli_commands[] = {
       "  partdir replicas tenants 5 --min-in-sync 3"},
      command_replicas, .method = "PATCH", .path = "/v1/tables/*",
      .sentence = "Table {name} now has replicas {replicas}, min_in_sync {min_in_sync} (version {version})."},
-    {{"configure", "TABLE", "Change where a table or partition may live, and how it is balanced", 1, 1,
+    {{"configure", "TABLE", "Change where a table or partition may live, and how it is balanced and moved", 1, 1,
       POLICY | TAKES(ONE_PARTITION),
       "A partition takes only --labels, which hold beside the table's.\n\n"
       "  partdir configure tenants --labels region=eu\n"
       "  partdir configure countries --partition 1 --labels region=eu\n"
+      "  partdir configure shop --sql-tables orders,invoices,tenants:id   the whole new list\n"
       "  partdir configure tenants --auto-balance off"},
      command_configure, .method = "PATCH", .path = "/v1/tables/*"},
    
@@ -147,6 +150,15 @@ const struct cli_command cli_commands[] = {
       "The columns are key and partition, or key and agent.\n\n"
       "  partdir import tenants tenants.csv --key-column Customer --target-column Server"},
      command_import, .method = "POST", .path = "/v1/tables/*/import"},
+    {{"adopt", "TABLE", "Map the tenants that are already on a postgres table's servers", 1, 1,
+      TAKES(DRY_RUN) | TAKES(REPIN),
+      "Pins each unmapped tenant to the server that has its rows, in one commit, and touches no row.\n"
+      "Tenants on two servers, or not where the map says, are listed and left; it then exits with 1."},
+     command_adopt, .path = "/v1/tables/*/adopt"},
+    {{"sequences", "TABLE", "Show or interleave the sequences behind a postgres table's ids", 1, 1,
+      TAKES(INTERLEAVE) | TAKES(STRIDE) | TAKES(DRY_RUN),
+      "Interleave them before the first move, and again after adding a server. Existing ids stay."},
+     command_sequences, .path = "/v1/tables/*/sequences"},
     {{"export", "TABLE", "Write a table's pins as CSV or JSON Lines", 1, 1,
       TAKES(FORMAT) | TAKES(TARGET) | TAKES(OUTPUT) | TAKES(MIN_VERSION),
       "  partdir export tenants --output tenants.csv"},

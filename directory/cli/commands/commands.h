@@ -35,6 +35,8 @@ bool command_unpin(struct cli *cli, struct error *error);
 bool command_split(struct cli *cli, struct error *error);
 bool command_merge(struct cli *cli, struct error *error);
 bool command_import(struct cli *cli, struct error *error);
+bool command_adopt(struct cli *cli, struct error *error);
+bool command_sequences(struct cli *cli, struct error *error);
 bool command_export(struct cli *cli, struct error *error);
 bool command_operations(struct cli *cli, struct error *error);
 bool command_wait(struct cli *cli, struct error *error);

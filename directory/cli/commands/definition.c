@@ -9,15 +9,20 @@ enum field_kind {
     FIELD_KEY_LISTS,
     FIELD_LABELS,
     FIELD_SWITCH,
-    FIELD_BYTES
+    FIELD_BYTES,
+    FIELD_SQL_TABLES
 };
 
 static const struct field {
     enum cli_option option;
     enum field_kind kind;
     const char *name;
-    const char *implied_scheme;
+    const char *implied_scheme; /* a later field's wins */
+    const char *parent;         /* the object that it is in, or NULL */
 } fields[] = {
+    {OPT_SQL_TABLES, FIELD_SQL_TABLES, "tables", "directory", "postgres"},
+    {OPT_COLUMN, FIELD_TEXT, "column", "directory", "postgres"},
+    {OPT_MAX_PAUSE, FIELD_NUMBER, "max_pause"},
     {OPT_SCHEME, FIELD_TEXT, "scheme"},
     {OPT_PARTITIONS, FIELD_NUMBER, "partitions"},
     {OPT_HASH, FIELD_TEXT, "hash"},
@@ -46,11 +51,29 @@ static bool keys_append(json_t *keys, const char *list, const struct arguments *
     return true;
 }
 
+static json_t *sql_tables_json(const GPtrArray *lists)
+{
+    json_t *tables = json_array();
+    for (size_t i = 0; i < lists->len; i++) {
+        g_auto(GStrv) entries = g_strsplit(lists->pdata[i], ",", -1);
+        for (char **entry = entries; *entry; entry++) {
+            char *column = strchr(g_strstrip(*entry), ':');
+            json_t *name = json_key(slice_of(*entry, strcspn(*entry, ":")));
+            json_array_append_new(tables, column ? json_pack("{s:o,s:o}", "name", name, "column",
+                                                             json_key(slice_text(column + 1)))
+                                                 : name);
+        }
+    }
+    return tables;
+}
+
 static json_t *field_value(const struct field *field, const struct arguments *args, struct error *error)
 {
     const char *text = arguments_option(args, field->option);
     if (field->kind == FIELD_TEXT)
         return json_key(slice_text(text));
+    if (field->kind == FIELD_SQL_TABLES)
+        return sql_tables_json(args->given[field->option]);
     g_autofree char *option = g_strconcat("--", cli_option_specs[field->option].name, NULL);
     g_autofree char *labels = NULL;
     uint32_t number;
@@ -80,14 +103,17 @@ static json_t *field_value(const struct field *field, const struct arguments *ar
 
 bool definition_apply_options(json_t *definition, const struct arguments *args, struct error *error)
 {
-    const char *scheme = "hash";
+    const char *scheme = g_strcmp0(arguments_option(args, OPT_STORE), "postgres") ? "hash" : "directory";
     for (const struct field *field = fields; field < fields + G_N_ELEMENTS(fields); field++) {
         if (!args->given[field->option])
             continue;
         json_t *value = field_value(field, args, error);
         if (!value)
             return false;
-        json_object_set_new(definition, field->name, value);
+        if (field->parent && !json_object_get(definition, field->parent))
+            json_object_set_new(definition, field->parent, json_object());
+        json_object_set_new(field->parent ? json_object_get(definition, field->parent) : definition,
+                            field->name, value);
         if (field->implied_scheme)
             scheme = field->implied_scheme;
     }

@@ -66,6 +66,7 @@ static bool operation_report(struct cli *cli, const json_t *operation, struct er
     g_autoptr(GString) text = g_string_new(NULL);
     render_sentence(text, "operation {id} ended as {state} after {steps_done} of {steps_total} steps",
                     operation);
+    cli->obstacles = json_incref(json_object_get(operation, "obstacles"));
     if (!json_is_null(json_object_get(operation, "error")))
         render_sentence(text, ": {error}", operation);
     return error_set(error, ERR_CONFLICT, "%s", text->str);

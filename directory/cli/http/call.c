@@ -45,6 +45,7 @@ void call_free(struct call *call)
     curl_slist_free_all(call->headers);
     buf_free(&call->body);
     json_decref(call->reply);
+    json_decref(call->obstacles);
     buf_free(&call->content);
     g_free(call->request_id);
     g_free(call->etag);
@@ -161,6 +162,11 @@ static bool reply_read(struct call *call, CURL *curl, struct slice body, struct 
 {
     struct curl_header *stale;
     call->from_follower = curl_easy_header(curl, "Partdir-Stale", 0, CURLH_HEADER, -1, &stale) == CURLHE_OK;
+    if (call->status == error_status(ERR_CONFLICT)) {
+        g_autoptr(json_t) refusal = json_read_object(body, error);
+        json_decref(call->obstacles);
+        call->obstacles = json_incref(json_object_get(json_object_get(refusal, "error"), "obstacles"));
+    }
     if (call->status / 100 != 2)
         return http_refusal(call->status, body, error);
     if (call->on_line)

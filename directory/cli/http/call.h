@@ -25,6 +25,7 @@ typedef struct call {
 
     long status;
     json_t *reply;
+    json_t *obstacles; /* of a refusal, or NULL */
     struct buf content;
     bool in_doubt; /* an attempt that got no answer may have been applied */
     bool from_follower;

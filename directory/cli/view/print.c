@@ -99,6 +99,22 @@ void print_note(const char *format, ...)
     fprintf(stderr, "partdir: %s\n", text->str);
 }
 
+void print_obstacles(const char *message, const json_t *obstacles)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(obstacles); i++) {
+        g_string_append(text, "  - ");
+        render_value(text, json_array_get(obstacles, i));
+        g_string_append_c(text, '\n');
+    }
+    /* The message may be cut short, so only the start of the first is sure to be in it. */
+    g_autofree char *start = g_strndup(json_string_value(json_array_get(obstacles, 0)), 8);
+    const char *list = start ? strstr(message, start) : NULL;
+    g_autofree char *lead = g_strndup(message, list ? (size_t)(list - message) : strlen(message));
+    print_note("%s", g_strchomp(lead));
+    fputs(text->str, stderr);
+}
+
 void print_activity(const char *line)
 {
     if (g_strcmp0(line, status_drawn) == 0 || !isatty(STDERR_FILENO))

@@ -20,6 +20,9 @@ bool print_flush(struct error *error);
 /* A line that may hold users' bytes. */
 __attribute__((format(printf, 1, 2))) void print_note(const char *format, ...);
 
+/* A refusal as a note, and a line for each of the obstacles with which its message ends. */
+void print_obstacles(const char *message, const json_t *obstacles);
+
 /* Draws or redraws a bar, if standard error is a terminal. */
 void print_progress(const char *label, int64_t done, int64_t total, const char *detail);
 /* The same for work of unknown length. */

@@ -35,6 +35,10 @@ static void test_obstacles_in_the_tables(void **state)
          "ALTER TABLE people REPLICA IDENTITY DEFAULT"},
         {false, "CREATE TABLE heirs () INHERITS (people)", "table_kind", "DROP TABLE heirs"},
         {false, "CREATE TABLE pets (owner int REFERENCES people)", "table_left_out", "DROP TABLE pets"},
+        {true,
+         "CREATE TRIGGER same BEFORE UPDATE ON people FOR EACH ROW EXECUTE FUNCTION"
+         " suppress_redundant_updates_trigger(); ALTER TABLE people ENABLE ALWAYS TRIGGER same",
+         "replica_actions", "ALTER TABLE people ENABLE TRIGGER same"},
         {true, "ALTER TABLE people ADD age int", "schema", "ALTER TABLE people DROP age"},
         {true, "CREATE UNIQUE INDEX one ON people (plan)", "schema", "DROP INDEX one"},
         {true, "INSERT INTO people (tenant) VALUES (7)", "rows_on_target", "DELETE FROM people"},

@@ -104,6 +104,9 @@ static void test_awkward_tables_and_values(void **state)
         "ALTER TABLE events ATTACH PARTITION late DEFAULT;"
         "CREATE TABLE whole (id int PRIMARY KEY, tenant int, n int GENERATED ALWAYS AS IDENTITY, big text);"
         "ALTER TABLE whole REPLICA IDENTITY FULL;"
+        "CREATE TABLE numbers AS SELECT generate_series(1, 50) n; ALTER TABLE numbers ADD PRIMARY KEY (n);"
+        "ALTER TABLE events ADD FOREIGN KEY (day) REFERENCES numbers;"
+        "ALTER TABLE whole ADD FOREIGN KEY (n) REFERENCES numbers;"
         "CREATE TABLE grants (code text NOT NULL UNIQUE, tenant int, acl aclitem);"
         "ALTER TABLE grants REPLICA IDENTITY USING INDEX grants_code_key");
     /* The types get other ids on the target, and its columns another order. */
@@ -185,6 +188,68 @@ static void test_a_changed_schema_or_copy_ends_the_move(void **state)
     postgres_run(pair->from.server, "ALTER TABLE orders ALTER total TYPE bigint");
     FAILS(source_hold(pair->source, 1000, &pair->error), ERR_CONFLICT, "schema changed");
     postgres_run(pair->from.server, "UPDATE orders SET total = 3");
+    pair_abort(pair);
+}
+
+static void test_references_made_during_a_move_do_not_dangle(void **state)
+{
+    struct pair *pair =
+        pair_start(state, KEY_INT, "[\"p\"]",
+                   "CREATE TABLE plans (id int PRIMARY KEY); INSERT INTO plans VALUES (1), (2);"
+                   "CREATE TABLE p (id int PRIMARY KEY, tenant int, plan int REFERENCES plans,"
+                   " boss int REFERENCES p DEFERRABLE INITIALLY DEFERRED) PARTITION BY LIST (id);"
+                   "CREATE TABLE rest (boss int, plan int, tenant int, id int NOT NULL);"
+                   "ALTER TABLE p ATTACH PARTITION rest DEFAULT");
+    struct postgres *from = pair->from.server, *to = pair->to.server;
+    postgres_run(from, "INSERT INTO p VALUES (1, 7, 1), (2, 8, 1)");
+    pair_choose(pair, "7");
+    pair_open(pair);
+    postgres_run(to, "DELETE FROM plans WHERE id = 1");
+    FAILS(pair_verify(pair), ERR_CONFLICT, "public.plans");
+    pair_abort(pair);
+    postgres_run(to, "INSERT INTO plans VALUES (1)");
+
+    const char *const late[] = {"INSERT INTO plans VALUES (3); INSERT INTO p VALUES (3, 7, 3)",
+                                "UPDATE p SET boss = 2 WHERE id = 1"};
+    for (size_t i = 0; i < G_N_ELEMENTS(late); i++) {
+        pair_open(pair);
+        DONE(pair_verify(pair));
+        postgres_run(from, "%s", late[i]);
+        DONE(source_hold(pair->source, PATIENCE_MS, &pair->error));
+        FAILS(pair_pump(pair, FLOW_SEALED), ERR_CONFLICT, "no row on the target");
+        pair_abort(pair);
+        postgres_run(from, "DELETE FROM p WHERE id = 3; UPDATE p SET boss = NULL");
+    }
+
+    pair_open(pair);
+    DONE(pair_verify(pair));
+    postgres_run(from, "INSERT INTO p VALUES (4, 7, 2, 5); INSERT INTO p VALUES (5, 7, NULL, 5);"
+                       "UPDATE p SET boss = 1 WHERE id = 2");
+    pair_seal(pair);
+    pair_close(pair);
+    DONE(move_leave(pair->from.database, &pair->order.name, &pair->error));
+    FAILS(move_purge(pair->from.database, &pair->order.name, &pair->error), ERR_CONFLICT, "rows that stay");
+    postgres_run(from, "UPDATE p SET boss = NULL WHERE id = 2");
+    pair_switch(pair);
+    assert_int_equal(postgres_number(to, "SELECT count(*) FROM p"), 3);
+}
+
+static void test_the_copy_gives_way_to_a_migration(void **state)
+{
+    struct pair *pair = shop_start(state, 10);
+    pair_open(pair);
+    AUTO_BUF chunk = {0};
+    struct source_progress progress;
+    DONE(source_read(pair->source, &chunk, &progress, &pair->error));
+    int64_t read_ms = clock_ms();
+    g_autoptr(PGconn) migration = postgres_connect(pair->from.server);
+    assert_true(PQsendQuery(migration, "ALTER TABLE orders ADD note text"));
+    WAIT_UNTIL(postgres_number(pair->from.server, "SELECT count(*) FROM pg_locks WHERE NOT granted"));
+    /* The copy has one table to go, and looks for waiters once a second. */
+    WAIT_UNTIL(clock_ms() > read_ms + 1000);
+    FAILS(source_read(pair->source, &chunk, &progress, &pair->error), ERR_OVERLOADED,
+          textf("process %d", PQbackendPID(migration)));
+    WAIT_UNTIL(PQconsumeInput(migration) && !PQisBusy(migration));
     pair_abort(pair);
 }
 
@@ -322,6 +387,8 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         PAIR_TEST(test_no_commit_is_lost_or_doubled),
         PAIR_TEST(test_awkward_tables_and_values),
         PAIR_TEST(test_a_changed_schema_or_copy_ends_the_move),
+        PAIR_TEST(test_references_made_during_a_move_do_not_dangle),
+        PAIR_TEST(test_the_copy_gives_way_to_a_migration),
         PAIR_TEST(test_moves_are_settled_after_crashes),
         PAIR_TEST(test_an_abort_stops_a_stuck_agent),
         PAIR_TEST(test_waiting_for_a_slot_ends),

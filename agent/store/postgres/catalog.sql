@@ -48,6 +48,10 @@ SELECT json_build_object(
     'binary', (SELECT bool_and(typsend::oid <> 0 AND typname !~ '^reg') FROM parts JOIN pg_type t ON t.oid = type),
     'members', ARRAY(SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM tree JOIN pg_class c ON c.oid = id
                      WHERE relkind <> 'f'),
+    'replica_actions', ARRAY(
+        SELECT format('trigger %I', tgname) FROM tree JOIN pg_trigger ON tgrelid = id
+        WHERE tgenabled IN ('A', 'R') AND tgtype & 28 <> 0 -- on INSERT, DELETE or UPDATE
+        UNION SELECT format('rule %I', rulename) FROM pg_rewrite WHERE ev_class = chosen.oid AND ev_enabled IN ('A', 'R')),
     'columns', ARRAY(
         SELECT json_build_object(
             'name', quote_ident(attname), 'raw', attname, 'type', type, 'generated', attgenerated <> '',
@@ -70,7 +74,7 @@ SELECT json_build_object(
         FROM uniques),
     'references', ARRAY(
         SELECT json_build_object(
-            'parent_oid', confrelid::int8,
+            'parent_oid', confrelid::int8, 'valid', convalidated,
             'parent', (SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid = confrelid),
             'parts', ARRAY(SELECT json_build_object('value', quote_ident(c.attname), 'type', c.type,
                                                     'parent', quote_ident(p.attname))

@@ -83,6 +83,11 @@ static void relation_judge(const struct catalog *catalog, const struct relation 
                      "give it a primary key that is neither deferrable nor generated, and ALTER TABLE %s "
                      "REPLICA IDENTITY DEFAULT, as for any partitions",
                      name);
+    EACH_FACT (action, relation->facts, "replica_actions")
+        obstacle_add(obstacles, "replica_actions",
+                     json_sprintf("%s of %s would fire again for rows that are copied or purged",
+                                  json_string_value(action), name),
+                     "enable it plainly, without ALWAYS or REPLICA, until the move is over");
     EACH_FACT (referrer, relation->facts, "referrers")
         if (!catalog_find(catalog, fact_int(referrer, "oid")))
             obstacle_add(obstacles, "table_left_out",

@@ -6,6 +6,7 @@
 #include "agent/store/postgres/check.h"
 #include "agent/store/postgres/install.h"
 #include "agent/store/postgres/phrases.h"
+#include "agent/store/postgres/references.h"
 #include "common/json/json.h"
 
 #define PURGE_ROWS 10000
@@ -224,7 +225,7 @@ static bool rows_purge(struct database *database, const struct entry *entry, str
         return error_set(error, ERR_CORRUPT, "the record of move %d is damaged", entry->number);
     g_autoptr(json_t) settings = json_read_object(slice_text(PQgetvalue(rows, 0, 0)), error);
     g_autoptr(Catalog) catalog = settings ? catalog_load(database, settings, error) : NULL;
-    if (!catalog)
+    if (!catalog || (entry->state == MOVE_LEFT && !references_spared(database, catalog, tenants, error)))
         return false;
     EACH_RELATION (relation, catalog)
         if (relation->tenant && !relation_purge(database, entry, relation, tenants, error))

@@ -9,6 +9,7 @@ static void probe_free(void *pointer)
     g_free(probe->listing);
     g_free(probe->lookup);
     g_free(probe->stranding);
+    g_free(probe->dangling);
     g_free(probe);
 }
 
@@ -80,6 +81,14 @@ static struct probe *reference_probe(const struct relation *child, json_t *refer
                                    own, child->name, child_moves, parent_name, other, own, parent_moves),
         .lookup = lookup_sql(parts, "parent", parent_name, "true", false, true),
     };
+    probe.child = child;
+    if (fact_true(reference, "valid")) {
+        g_autofree char *prefix = g_strconcat(child->name, ".", NULL);
+        g_autofree char *values = parts_join(parts, "value", prefix, "", ", ");
+        probe.dangling =
+            g_strdup_printf("num_nulls(%s) = 0 AND NOT EXISTS (SELECT FROM %s p WHERE (%s) = (%s))", values,
+                            parent_name, other, values);
+    }
     if (parent)
         probe.stranding =
             g_strdup_printf("SELECT FROM %s c JOIN %s p ON (%s) = (%s) WHERE %s AND %s IS NOT TRUE"
@@ -101,11 +110,15 @@ GPtrArray *probes_list(const struct catalog *catalog, const struct tenants *tena
 {
     GPtrArray *probes = g_ptr_array_new_with_free_func(probe_free);
     EACH_RELATION (relation, catalog) {
+        /* A purge goes on after a tenant column was dropped. */
+        if (!relation->tenant)
+            continue;
         EACH_FACT (unique, relation->facts, "uniques")
             if (!fact_true(unique, "per_tenant"))
                 g_ptr_array_add(probes, unique_probe(relation, unique, tenants));
         EACH_FACT (reference, relation->facts, "references") {
             const struct relation *parent = catalog_find(catalog, fact_int(reference, "parent_oid"));
+            parent = parent && parent->tenant ? parent : NULL;
             if (!within_tenant(relation, reference, parent))
                 g_ptr_array_add(probes, reference_probe(relation, reference, parent, tenants));
         }

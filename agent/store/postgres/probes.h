@@ -11,6 +11,8 @@ struct probe {
     char *listing;   /* gives rows of `width` texts */
     char *lookup;    /* takes as many arrays, and gives the number of offending rows and one of them */
     char *stranding; /* on the source, finds a row that stays and references one that moves; or NULL */
+    const struct relation *child; /* of a reference */
+    char *dangling; /* true for a row of `child` that references nothing; NULL unless the key is validated */
 };
 
 /* Of struct probe. */

@@ -66,12 +66,28 @@ void source_close(struct source *source)
     g_free(source);
 }
 
+/* All of a table's users queue behind a migration that waits for our snapshot's locks. */
+static bool reader_yield(struct source *source, struct error *error)
+{
+    if (source->slot.streaming && source->checksum == CHECKSUM_NONE)
+        return true;
+    g_autoptr(PGresult) waiters = sql_rowsf(source->move.database, error,
+                                            "SELECT pid FROM pg_locks WHERE NOT granted AND locktype = "
+                                            "'relation' AND %d = ANY (pg_blocking_pids(pid))",
+                                            PQbackendPID(source->reader->connection));
+    if (!PQntuples(waiters))
+        return waiters;
+    session_drop(source->reader);
+    return error_set(error, ERR_OVERLOADED, "gave way to process %s, which needs a table for itself",
+                     PQgetvalue(waiters, 0, 0));
+}
+
 static bool upkeep(struct source *source, struct error *error)
 {
     if (source->held || clock_ms() < source->upkeep_ms)
         return true;
     source->upkeep_ms = clock_ms() + UPKEEP_MS;
-    if (!slot_confirm(&source->slot, error))
+    if (!slot_confirm(&source->slot, error) || !reader_yield(source, error))
         return false;
     g_autoptr(PGresult) kept = sql_rowsf(
         source->move.database, error,

@@ -3,7 +3,13 @@
 #include <inttypes.h>
 
 #include "agent/store/postgres/phrases.h"
+#include "agent/store/postgres/references.h"
 #include "agent/store/postgres/replay.h"
+
+struct pending {
+    const struct relation *relation; /* NULL if it changes no row */
+    bool certain;                    /* it must find a row */
+};
 
 struct target {
     struct move move;
@@ -12,7 +18,8 @@ struct target {
     bool broken, summing;
     struct replay replay;
     GHashTable *prepared; /* from a statement to its name */
-    GPtrArray *pending; /* for each statement in the pipeline: the table where it must find a row, or NULL */
+    GArray *pending;      /* struct pending, for each statement in the pipeline */
+    struct references *references;
 };
 
 struct target *target_open(struct database *database, const struct move_order *order, struct error *error)
@@ -20,12 +27,13 @@ struct target *target_open(struct database *database, const struct move_order *o
     struct target *target = g_new0(struct target, 1);
     target->replay = (struct replay){g_string_new(""), g_ptr_array_new()};
     target->prepared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    target->pending = g_ptr_array_new();
+    target->pending = g_array_new(false, true, sizeof(struct pending));
     if (!move_begin(&target->move, database, order, MOVE_RECEIVING, error) ||
         !SQL_RUN(database, error, "SET session_replication_role = replica; DEALLOCATE ALL")) {
         target_close(target);
         return NULL;
     }
+    target->references = references_new(&target->move);
     target->opening = g_strdup_printf(
         "SELECT set_config('synchronous_commit', 'off', true), partdir.expect(%d, 'receiving', 'sealed')",
         target->move.number);
@@ -38,12 +46,13 @@ void target_close(struct target *target)
         return;
     if (target->broken || target->summing)
         session_drop(target->move.database);
+    references_free(target->references);
     move_clear(&target->move);
     g_free(target->opening);
     g_string_free(target->replay.sql, true);
     g_ptr_array_unref(target->replay.parameters);
     g_hash_table_unref(target->prepared);
-    g_ptr_array_unref(target->pending);
+    g_array_unref(target->pending);
     g_free(target);
 }
 
@@ -76,20 +85,22 @@ static bool change_send(struct target *target, enum record kind, struct wire *in
     PGconn *connection = target->move.database->connection;
     if (!replay_read(replay, &target->move, kind, in))
         return damaged(error);
+    if (kind != RECORD_DELETE)
+        references_watch(target->references, replay->relation, replay->sql);
     bool ok = true;
     if (!target->pending->len) {
         ok = PQenterPipelineMode(connection) &&
              PQsendQueryParams(connection, target->opening, 0, NULL, NULL, NULL, NULL, 0);
-        g_ptr_array_add(target->pending, NULL);
+        g_array_append_vals(target->pending, &(struct pending){0}, 1);
     }
     char *name = g_hash_table_lookup(target->prepared, replay->sql->str);
     if (!name) {
         name = g_strdup_printf("change%u", g_hash_table_size(target->prepared));
         g_hash_table_insert(target->prepared, g_strdup(replay->sql->str), name);
         ok = ok && PQsendPrepare(connection, name, replay->sql->str, 0, NULL);
-        g_ptr_array_add(target->pending, NULL);
+        g_array_append_vals(target->pending, &(struct pending){0}, 1);
     }
-    g_ptr_array_add(target->pending, replay->certain ? (void *)replay->relation->name : NULL);
+    g_array_append_vals(target->pending, &(struct pending){replay->relation, replay->certain}, 1);
     return (ok && PQsendQueryPrepared(connection, name, (int)replay->parameters->len,
                                       (const char *const *)replay->parameters->pdata, NULL, NULL, 0)) ||
            session_fail(target->move.database, NULL, error);
@@ -112,11 +123,14 @@ static bool changes_await(struct target *target, struct error *error)
             break;
         if (PQresultStatus(result) == PGRES_FATAL_ERROR || done == target->pending->len)
             return session_fail(database, result, error);
-        const char *table = target->pending->pdata[done++];
-        if (table && !g_str_equal(PQcmdTuples(result), "1"))
-            return error_set(error, ERR_CORRUPT, "a row that changed in %s is not on the target", table);
+        struct pending change = g_array_index(target->pending, struct pending, done++);
+        if (change.relation && PQntuples(result) && !PQgetisnull(result, 0, 0))
+            references_doubt(target->references, change.relation, PQgetvalue(result, 0, 0));
+        if (change.certain && !g_str_equal(PQcmdTuples(result), "1"))
+            return error_set(error, ERR_CORRUPT, "a row that changed in %s is not on the target",
+                             change.relation->name);
     }
-    g_ptr_array_set_size(target->pending, 0);
+    g_array_set_size(target->pending, 0);
     return PQexitPipelineMode(database->connection) || session_fail(database, NULL, error);
 }
 
@@ -129,7 +143,7 @@ static bool sum_begin(struct target *target, struct error *error)
     target->summing = true;
     return SQL_RUNF(move->database, error, "%s; UPDATE partdir.moves SET state = state WHERE number = %d",
                     move->unchanged, move->number) &&
-           SQL_SEND(move->database, error, sql);
+           references_test(target->references, true, error) && SQL_SEND(move->database, error, sql);
 }
 
 static bool sum_compare(struct target *target, struct slice theirs, struct error *error)
@@ -179,7 +193,8 @@ static bool record_apply(struct target *target, struct wire *in, struct error *e
         return sum_compare(target, wire_bytes(in, SIZE_MAX), error);
     default:
         /* A synchronous commit flushes all WAL before it. */
-        return SQL_RUNF(move->database, error,
+        return references_test(target->references, false, error) &&
+               SQL_RUNF(move->database, error,
                         "%s; SELECT partdir.expect(%d, 'receiving', 'sealed');"
                         " UPDATE partdir.moves SET state = 'sealed' WHERE number = %d",
                         move->unchanged, move->number, move->number);

@@ -135,6 +135,7 @@ install: all
 	install -d $(addprefix $(DESTDIR),$(PREFIX)/bin $(PREFIX)/include $(LIBDIR)/pkgconfig)
 	install $(PROGRAMS) $(DESTDIR)$(PREFIX)/bin
 	install -m 644 router/include/partdir.h $(DESTDIR)$(PREFIX)/include
+	install -D -t $(DESTDIR)$(PREFIX)/share/partdir/hooks deploy/hooks/redis
 	cp -P $(BUILD)/lib/libpartdir.* $(DESTDIR)$(LIBDIR)
 	$(call pkgconfig,$(PREFIX)/include,$(LIBDIR)) > $(DESTDIR)$(LIBDIR)/pkgconfig/partdir.pc
 

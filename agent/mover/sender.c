@@ -4,9 +4,7 @@
 #include "common/telemetry/log.h"
 
 #define RETRY_MS 200
-/* For an agent or a store that does not answer. */
-#define ABSENCE_MS 5000
-/* For one that is still deleting the same keys. */
+/* For an agent that is still deleting the same keys. */
 #define CLEARING_MS 120000
 #define CALL_MS 120000
 #define OVERLOAD_REST_MS 1000
@@ -116,6 +114,13 @@ static json_t *passages_choose(const struct sender *sender)
     return chosen;
 }
 
+/* For a field that the herald reads. */
+static void field_set(struct sender *sender, json_t **field, json_t *value)
+{
+    LOCKED(&sender->mover->lock);
+    *field = json_incref(value);
+}
+
 static bool passages_open(struct sender *sender, struct error *error)
 {
     g_autoptr(json_t) passages = passages_choose(sender);
@@ -123,16 +128,14 @@ static bool passages_open(struct sender *sender, struct error *error)
     g_autoptr(json_t) targets = json_array();
     size_t index;
     json_t *passage;
-    json_array_foreach (passages, index, passage) {
+    json_array_foreach (passages, index, passage)
+        json_array_append(targets, json_object_get(json_object_get(passage, "target"), "id"));
+    field_set(sender, &sender->targets, targets);
+    json_array_foreach (passages, index, passage)
         if (!passage_clear(sender, passage, obstacles, error))
             return false;
-        json_array_append(targets, json_object_get(json_object_get(passage, "target"), "id"));
-    }
-    g_mutex_lock(&sender->mover->lock);
-    sender->obstacles = json_incref(obstacles);
-    sender->targets = json_incref(targets);
-    g_mutex_unlock(&sender->mover->lock);
     if (json_array_size(obstacles)) {
+        field_set(sender, &sender->obstacles, obstacles);
         g_autofree char *text = obstacles_text(obstacles);
         return error_set(error, ERR_CONFLICT, "%s", text);
     }

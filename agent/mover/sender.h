@@ -7,6 +7,9 @@
 #include "agent/mover/state.h"
 #include "common/rows/internal.h"
 
+/* How long an attempt waits for an agent or a store that does not answer. */
+#define ABSENCE_MS 5000
+
 /* One passage that has a target. */
 struct channel {
     struct part *part;
@@ -53,7 +56,7 @@ static inline const struct transfer *sender_transfer(const struct sender *sender
 }
 
 /* herald.c */
-void *herald_run(void *sender);
+void *herald_run(void *argument);
 /* `problem` may be NULL. */
 void herald_announce(struct sender *sender, enum report_state state, const struct error *problem);
 

@@ -94,6 +94,6 @@ void obstacles_sign(const struct mover *mover, json_t *found, json_t *obstacles)
 char *end_url(const struct map *map, json_t *passage, enum side side, const char *verb);
 
 /* fitter.c and sizer.c, each with its thread. */
-void *fitter_run(void *mover);
+void *fitter_run(void *argument);
 void *sizer_run(void *mover);
 bool table_install(struct mover *mover, uint32_t id, struct error *error);

@@ -25,15 +25,16 @@ bool vetting_applies(const struct request *request)
                  : plan_count_candidates(map, STORE_POSTGRES) || plan_count_candidates(map, STORE_EXEC);
 }
 
+/* That it gave no answer goes into `silences`, which may be NULL. */
 static void agent_ask(const struct api *api, const struct agent *agent, const char *verb, json_t *body,
-                      json_t *obstacles)
+                      json_t *obstacles, json_t *silences)
 {
     struct error error = {ERR_NO_MEMORY, "out of memory"};
     g_autoptr(CURL) curl = http_handle(api->token);
     g_autoptr(json_t) reply =
         curl ? call_mover(curl, agent->owner.address, verb, body, ASK_MS, &error) : NULL;
-    if (!reply)
-        obstacles_add(obstacles, "agent %s: %s", agent->owner.id, error.message);
+    if (!reply && silences)
+        obstacles_add(silences, "agent %s: %s", agent->owner.id, error.message);
     size_t index;
     json_t *obstacle;
     json_array_foreach (json_object_get(reply, "obstacles"), index, obstacle)
@@ -51,7 +52,7 @@ static void agents_ask(const struct api *api, const struct map *map, const struc
     for (uint16_t slot = 0; slot < map->agents->count; slot++) {
         const struct agent *agent = map_agent(map, slot);
         if (agent && agent->owner.live && demand_is_met(demand_of(&table->def, NULL), agent))
-            agent_ask(api, agent, verb, body, obstacles);
+            agent_ask(api, agent, verb, body, obstacles, obstacles);
     }
 }
 
@@ -91,14 +92,14 @@ bool table_vet_commit(struct request *request, struct command command, struct er
 }
 
 static void transfer_vet(const struct api *api, const struct map *map, const struct table *table,
-                         const struct transfer *transfer, json_t *obstacles)
+                         const struct transfer *transfer, json_t *obstacles, json_t *silences)
 {
     g_autoptr(json_t) passages = passages_json(map, table, transfer);
     size_t index;
     json_t *passage;
     json_array_foreach (passages, index, passage)
         agent_ask(api, map_agent(map, map_agent_slot(map, slice_text(passage_agent(passage, "source")))),
-                  "check", passage, obstacles);
+                  "check", passage, obstacles, silences);
 }
 
 void steps_vet(const struct api *api, const struct map *map, const struct table *table, json_t *steps,
@@ -120,7 +121,7 @@ void steps_vet(const struct api *api, const struct map *map, const struct table 
         }
         if (move_is_awaited(operation)) {
             transfer_vet(api, draft.map, operation_table(&draft, operation),
-                         operation_transfer(&draft, operation), obstacles);
+                         operation_transfer(&draft, operation), obstacles, obstacles);
             move_switch(&draft, operation);
         }
     }
@@ -137,6 +138,6 @@ void plan_vet(const struct api *api, const struct plan *plan, json_t *obstacles)
             transfer_vet(api, plan->map, table,
                          &(struct transfer){
                              .kind = TRANSFER_PARTITION, .partition = move->partition, .agent = move->to},
-                         obstacles);
+                         obstacles, NULL);
     }
 }

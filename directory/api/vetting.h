@@ -17,7 +17,8 @@ bool table_vet_commit(struct request *request, struct command command, struct er
 void steps_vet(const struct api *api, const struct map *map, const struct table *table, json_t *steps,
                struct slice prepared, json_t *obstacles);
 
-/* The same for a plan, going by the first move of each table between each two agents. */
+/* The same for a plan, going by the first move of each table between each two agents. A check that
+ * does not finish is no obstacle, as each move has its own. */
 struct plan;
 void plan_vet(const struct api *api, const struct plan *plan, json_t *obstacles);
 

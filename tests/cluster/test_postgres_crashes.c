@@ -76,6 +76,20 @@ static void test_the_directory_is_killed(void **state)
     crashes_run(state, DIRECTORY);
 }
 
+static void test_a_frozen_target_ends_the_attempt(void **state)
+{
+    struct gate *gate = tenant_start(state);
+    struct scene *scene = gate->scene;
+    const char *move = gate_move_until(gate, "1", 1, GATE_COPYING);
+    instance_freeze(scene->agents[1]);
+    gate_open(gate);
+    rest_await(scene->api, move, "{'blocker':'agent a2 is not live'}");
+    WAIT_UNTIL(!postgres_leftovers(shop_server(0)));
+    instance_thaw(scene->agents[1]);
+    assert_string_equal(end_of(scene->api, move), "done");
+    assert_int_equal(shop_orders(shop_settle(scene, 1), 1), ORDERS);
+}
+
 static void test_the_table_is_dropped_before_the_agents_learn_of_the_switch(void **state)
 {
     struct gate *gate = tenant_start(state);
@@ -101,6 +115,7 @@ int main(int argc, char **argv)
         SCENE_TEST(test_the_source_server_is_killed),
         SCENE_TEST(test_the_target_server_is_killed),
         SCENE_TEST(test_the_directory_is_killed),
+        SCENE_TEST(test_a_frozen_target_ends_the_attempt),
         SCENE_TEST(test_the_table_is_dropped_before_the_agents_learn_of_the_switch),
     };
     int failed = scenes_run(tests, G_N_ELEMENTS(tests), 1, argv);

@@ -16,7 +16,7 @@ struct postgres *shop_server(size_t index);
 void shop_servers_free(void);
 
 /* Gives so many servers an empty schema and an agent each. */
-struct gate *shop_start(void **state, size_t servers, const char *agent_flags);
+struct gate *shop_start(void **state, size_t count, const char *agent_flags);
 /* The flags of an agent for a server. */
 const char *shop_flags(const struct postgres *server);
 

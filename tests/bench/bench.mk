@@ -11,7 +11,7 @@ on_disk        = rm -rf $(BENCH)/$(1) && mkdir $(BENCH)/$(1) && TMPDIR=$(abspath
 
 # The shared library comes before core.a, which holds the same functions.
 $(BENCH)/bench: $(BENCH_OBJECTS) $(BUILD)/obj/support.a $(BUILD)/obj/core.a $(BUILD)/lib/libpartdir.so
-	$(link) $(BENCH_OBJECTS) $(BENCH_LIBRARY) $(filter %.a,$^) -lmemcached -lrdkafka $(DAEMON_LIBS)
+	$(link) $(BENCH_OBJECTS) $(BENCH_LIBRARY) $(filter %.a,$^) -lcmocka -lmemcached -lrdkafka $(DAEMON_LIBS)
 
 # An archive, so that the soak takes none of the parts that need a peer.
 $(BUILD)/obj/harness.a: $(HARNESS)

@@ -39,7 +39,7 @@ static const struct {
 } parts[] = {{"1", measure_routes},    {"2", measure_pins},    {"3,8", measure_starts},
              {"4,5", measure_lookups}, {"6", measure_changes}, {"7", measure_writes},
              {"9", measure_moves},     {"10", measure_stores}, {"11", measure_failovers},
-             {"12", measure_plans}};
+             {"12", measure_plans},    {"13", measure_tenants}};
 
 /* Gives a bit for each part that has one of the rows, or 0 if a row is unknown. */
 static unsigned parts_choose(const char *rows)
@@ -79,7 +79,7 @@ int main(int argc, char **argv)
     g_autofree char *rows = NULL;
     gboolean shrink = false;
     const GOptionEntry flags[] = {
-        {"rows", 0, 0, G_OPTION_ARG_STRING, &rows, "Measure only these rows, from 1 to 12", "N[,N]"},
+        {"rows", 0, 0, G_OPTION_ARG_STRING, &rows, "Measure only these rows, from 1 to 13", "N[,N]"},
         {"quick", 0, 0, G_OPTION_ARG_NONE, &shrink, "Use small sizes, to check the benchmark itself"},
         {0}};
     g_autoptr(GOptionContext) options = g_option_context_new(NULL);

@@ -21,24 +21,28 @@ const char *shop_flags(const struct postgres *server)
                  server->url);
 }
 
+struct postgres *shop_open(size_t index)
+{
+    bool used = servers[index];
+    if (used && !servers[index]->process.pid)
+        postgres_revive(servers[index]);
+    if (used)
+        postgres_reset(servers[index]);
+    postgres_run(
+        shop_server(index),
+        "CREATE TABLE customers (id bigint PRIMARY KEY, tenant bigint NOT NULL, written int NOT NULL "
+        "DEFAULT 0); CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY (START %zu INCREMENT "
+        "%d) PRIMARY KEY, tenant bigint NOT NULL, customer bigint NOT NULL REFERENCES customers, "
+        "number bigint, note text); CREATE INDEX ON orders (tenant); CREATE INDEX ON customers (tenant)",
+        index + 1, SHOP_SERVERS);
+    return servers[index];
+}
+
 struct gate *shop_start(void **state, size_t count, const char *agent_flags)
 {
     struct gate *gate = gate_start(state);
-    for (size_t i = 0; i < count; i++) {
-        bool used = servers[i];
-        if (used && !servers[i]->process.pid)
-            postgres_revive(servers[i]);
-        if (used)
-            postgres_reset(servers[i]);
-        postgres_run(
-            shop_server(i),
-            "CREATE TABLE customers (id bigint PRIMARY KEY, tenant bigint NOT NULL, written int NOT NULL "
-            "DEFAULT 0); CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY (START %zu INCREMENT "
-            "%d) PRIMARY KEY, tenant bigint NOT NULL, customer bigint NOT NULL REFERENCES customers, "
-            "number bigint, note text); CREATE INDEX ON orders (tenant); CREATE INDEX ON customers (tenant)",
-            i + 1, SHOP_SERVERS);
-        gate_add(gate, textf("%s %s", shop_flags(servers[i]), agent_flags));
-    }
+    for (size_t i = 0; i < count; i++)
+        gate_add(gate, textf("%s %s", shop_flags(shop_open(i)), agent_flags));
     return gate;
 }
 
@@ -146,10 +150,16 @@ void clerk_await(struct clerk *clerk)
     WAIT_UNTIL(clerk->committed >= before + 5);
 }
 
+void clerk_finish(struct clerk *clerk)
+{
+    if (clerk->thread)
+        clerk_await(clerk);
+    clerk_stop(clerk);
+}
+
 void clerk_verify(struct scene *scene, struct clerk *clerk)
 {
-    clerk_await(clerk);
-    clerk_stop(clerk);
+    clerk_finish(clerk);
     struct postgres *owner = shop_settle(scene, clerk->tenant);
     g_autoptr(GString) numbers = g_string_new("-1");
     for (size_t i = 0; i < clerk->confirmed->len; i++)

@@ -15,6 +15,8 @@ struct postgres *shop_server(size_t index);
 /* For the end of main(). */
 void shop_servers_free(void);
 
+/* Gives a server an empty schema. */
+struct postgres *shop_open(size_t index);
 /* Gives so many servers an empty schema and an agent each. */
 struct gate *shop_start(void **state, size_t count, const char *agent_flags);
 /* The flags of an agent for a server. */
@@ -49,5 +51,7 @@ struct clerk {
 struct clerk *clerk_start(struct scene *scene, int tenant);
 /* Waits for some more commits. */
 void clerk_await(struct clerk *clerk);
+/* The same, and then stops it. */
+void clerk_finish(struct clerk *clerk);
 /* Stops it, settles its tenant, and fails if a transaction was lost, doubled or torn. */
 void clerk_verify(struct scene *scene, struct clerk *clerk);

@@ -26,4 +26,5 @@ void measure_moves(const struct scale *scale);
 void measure_stores(const struct scale *scale);
 void measure_failovers(const struct scale *scale);
 void measure_plans(const struct scale *scale);
+void measure_tenants(const struct scale *scale);
 void measure_fleet(const struct scale *scale);

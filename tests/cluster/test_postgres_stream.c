@@ -318,6 +318,24 @@ static void test_an_abort_stops_a_stuck_agent(void **state)
     assert_int_equal(postgres_leftovers(pair->from.server) + orders_of(&pair->to, 7), 0);
 }
 
+static void test_an_abort_waits_for_a_beginning_that_is_committing(void **state)
+{
+    struct pair *pair = shop_start(state, 10);
+    DONE(database_install(pair->from.database, &pair->dataset, &pair->error));
+    g_autoptr(PGconn) abandoned = postgres_connect(pair->from.server);
+    assert_string_equal(
+        postgres_try(abandoned,
+                     "BEGIN; SELECT partdir.begin(journal, 1, %d, 0, 'sending', 'partdir_slow',"
+                     " '{}', '', '{}') FROM partdir.datasets",
+                     (int)pair->order.name.attempt),
+        "");
+    assert_true(PQsendQuery(abandoned, "DO $$ BEGIN WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted)"
+                                       " LOOP PERFORM pg_sleep(0.01); END LOOP; END $$; COMMIT"));
+    DONE(move_undo(pair->from.database, &pair->order.name, &pair->error));
+    WAIT_UNTIL(PQconsumeInput(abandoned) && !PQisBusy(abandoned));
+    assert_int_equal(postgres_leftovers(pair->from.server), 0);
+}
+
 static void *cancel_when_waiting(void *pointer)
 {
     struct pair *pair = pointer;
@@ -391,6 +409,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         PAIR_TEST(test_the_copy_gives_way_to_a_migration),
         PAIR_TEST(test_moves_are_settled_after_crashes),
         PAIR_TEST(test_an_abort_stops_a_stuck_agent),
+        PAIR_TEST(test_an_abort_waits_for_a_beginning_that_is_committing),
         PAIR_TEST(test_waiting_for_a_slot_ends),
         PAIR_TEST(test_kept_wal_is_bounded),
         PAIR_TEST(test_many_tenants_are_listed_and_moved_at_once),

@@ -295,11 +295,23 @@ bool move_purge(struct database *database, const struct move_name *name, struct 
            (rows_purge(database, &entry, error) && entry_finish(database, &entry, "'left'", "", error));
 }
 
+/* A session that was given up during its COMMIT may yet record the move. It has the dataset's row locked. */
+static bool beginning_await(struct database *database, const struct move_name *name, struct error *error)
+{
+    bool found;
+    return install_found(database, &found, error) &&
+           (!found || SQL_RUN(database, error,
+                              "SELECT FROM partdir.datasets WHERE cluster = $1 AND table_id = $2 FOR SHARE",
+                              decimal(name->cluster).text, decimal(name->table).text));
+}
+
 bool move_undo(struct database *database, const struct move_name *name, struct error *error)
 {
     static const char restore[] = "partdir.paint(journal, spans - shut_before, 0)";
     struct entry entry;
-    if (!entry_find(database, name, &entry, error))
+    if (!entry_find(database, name, &entry, error) ||
+        (!entry.number &&
+         !(beginning_await(database, name, error) && entry_find(database, name, &entry, error))))
         return false;
     if (!entry.number)
         return true;

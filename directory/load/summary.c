@@ -12,6 +12,7 @@ const char *const figure_names[FIGURE_COUNT + 1] = {"traffic", "reads", "writes"
 
 struct agent_total {
     const struct agent *agent;
+    bool cordoned;
     uint32_t leaders;
     uint32_t copies;
     double figures[FIGURE_COUNT];
@@ -77,7 +78,7 @@ static double skew_of(const GArray *totals, enum store store, enum figure figure
     double most = 0, sum = 0, weight = 0;
     for (size_t i = 0; i < totals->len; i++) {
         const struct agent_total *total = &g_array_index(totals, struct agent_total, i);
-        if (total->agent->store != store || !total->agent->owner.live)
+        if (total->agent->store != store || !total->agent->owner.live || (total->cordoned && !total->copies))
             continue;
         most = MAX(most, total->figures[figure] / total->agent->weight);
         sum += total->figures[figure];
@@ -156,6 +157,8 @@ void summary_render(struct buf *out, const struct summary_query *query, const st
     g_autoptr(GArray) totals = g_array_new(FALSE, TRUE, sizeof(struct agent_total));
     g_autoptr(GArray) ranking = g_array_new(FALSE, FALSE, sizeof(struct ranked));
     g_array_set_size(totals, map->agents->count);
+    for (uint16_t slot = 0; slot < map->agents->count; slot++)
+        g_array_index(totals, struct agent_total, slot).cordoned = map->agents->at[slot].cordoned;
     size_t untimed = 0, unsized = 0;
     const struct table *table;
     const struct partition *partition;

@@ -10,12 +10,6 @@
 #define BUILTIN_REPLICAS 3
 #define MIN_IN_SYNC 2
 
-/* Where span `index` of `count` equal spans of the 64-bit hashes starts. */
-static uint64_t hash_start(uint32_t index, uint32_t count)
-{
-    return (uint64_t)((((unsigned __int128)index << 64) + count - 1) / count);
-}
-
 static void spans_put(struct buf *change, uint32_t table, const struct table_spec *spec)
 {
     enum scheme scheme = spec->def.scheme;

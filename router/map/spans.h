@@ -60,3 +60,9 @@ static inline struct slice spans_end(const struct spans *spans, uint32_t index)
 uint64_t bound_number(struct slice bound);
 /* The bound for a hash or slot; borrows from room. */
 struct slice bound_of_number(uint64_t number, uint8_t room[static 8]);
+
+/* Where span `index` of `count` equal spans of the 64-bit hashes starts. */
+static inline uint64_t hash_start(uint32_t index, uint32_t count)
+{
+    return (uint64_t)((((unsigned __int128)index << 64) + count - 1) / count);
+}

@@ -49,9 +49,9 @@ static void test_a_hot_range_is_split_and_spread(void **state)
     assert_int_equal(operations_like(scene->api, "{'state':'failed'}"), 0);
 }
 
-static struct scene *stocked_start(void **state, size_t agents)
+static struct scene *stocked_start(void **state, size_t agents, const char *flags)
 {
-    struct scene *scene = copies_start(scene_empty(state), agents, "", SIX_PARTITIONS);
+    struct scene *scene = copies_start(scene_empty(state), agents, flags, SIX_PARTITIONS);
     for (const char *const *key = keys; *key; key++)
         stock_fill(scene->api, "t", *key, ROWS);
     scene->indirect = true;
@@ -66,7 +66,7 @@ static void stocks_verify(struct rest *api)
 
 static void test_a_drain_that_starts_during_a_rebalance(void **state)
 {
-    struct scene *scene = stocked_start(state, 3);
+    struct scene *scene = stocked_start(state, 3, "");
     struct rest *api = scene->api;
     rest_refused(api, 409, "no_agents", "keeps 3 copies", "POST /v1/agents/a1/drain");
     struct churn *churn = churn_start(scene, "t", keys, CHURN_STRICT);
@@ -80,6 +80,7 @@ static void test_a_drain_that_starts_during_a_rebalance(void **state)
     assert_string_equal(end_of(api, rebalance), "done");
     assert_true(each_has(api, 1, "{'id':'a1','partitions':0,'cordoned':true}"));
     REQUIRE_SHAPE(rest_ok(api, DRY_RUN), "{'moves':[]}");
+    assert_true(json_number_value(value_at(rest_ok(api, "GET /v1/load"), "skew.0.bytes")) < 1.25);
     WAIT_UNTIL(!stock_is_on(scene->agents[0]));
     instance_stop(scene->agents[0]);
     WAIT_UNTIL(rest_try(api, "DELETE /v1/agents/a1") == 200);
@@ -102,16 +103,20 @@ static const char *target_halfway(struct rest *api)
 
 static void test_a_drain_outlives_a_target_and_the_planner(void **state)
 {
-    struct scene *scene = stocked_start(state, 5);
+    struct scene *scene = stocked_start(state, 5, "--session-timeout-ms 2000");
     struct instance *second = cluster_directory(scene->cluster, "");
     const char *drain = given_operation(scene->api, "POST /v1/agents/a1/drain?wait=false&rate=30000"),
                *target;
     WAIT_UNTIL((target = target_halfway(scene->api)));
     znodes_crash(scene, scene->agents[target[1] - '1']);
-    instance_stop(scene->directory);
+    instance_freeze(scene->directory);
     assert_string_equal(end_of(second->api, drain), "done");
     assert_true(each_has(second->api, 1, "{'id':'a1','partitions':0}"));
     assert_true(operations_like(second->api, "{'kind':'balance','state':'failed'}") > 0);
+    size_t operations = operations_like(second->api, "{'kind':'balance'}");
+    instance_thaw(scene->directory);
+    rest_await(scene->api, drain, "{'state':'done'}");
+    REQUIRE_FOR(1000, operations_like(second->api, "{'kind':'balance'}") == operations);
     instance_kill(scene->agents[0]);
     stocks_verify(second->api);
 }

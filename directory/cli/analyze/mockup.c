@@ -22,8 +22,7 @@ struct table *mockup_hashed(enum scheme scheme, enum key_type type, uint32_t par
     g_autofree struct span *spans = g_new0(struct span, partitions);
     g_autofree uint64_t *rooms = g_new(uint64_t, partitions);
     for (uint32_t i = 1; i < partitions; i++) {
-        uint64_t start =
-            scheme == SCHEME_HASH ? (uint64_t)((((unsigned __int128)i << 64) - 1) / partitions) + 1 : i;
+        uint64_t start = scheme == SCHEME_HASH ? hash_start(i, partitions) : i;
         spans[i] = (struct span){bound_of_number(start, (uint8_t *)&rooms[i]), i};
     }
     return mockup_new((struct definition){scheme, hash_for(scheme, type), type}, spans, partitions);

@@ -52,7 +52,9 @@ static void batch_decide(struct maplog *log, struct batch *batch)
         draft_settle(draft);
         return;
     }
-    for (struct proposal *proposal; (proposal = queue_take(log, batch->proposals.length));) {
+    /* One that was postponed may have cancelled operations, which the ledger does not show yet. */
+    for (struct proposal *proposal;
+         (proposal = queue_take(log, batch->proposals.length || batch->postponed.length));) {
         proposal_decide(batch, proposal);
         if (!proposal->command.shares_commit || draft->broken ||
             draft->change.len + draft->notes.len > INLINE_MAX)

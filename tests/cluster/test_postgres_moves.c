@@ -38,6 +38,21 @@ static void test_a_tenant_moves_and_returns_under_writes(void **state)
     assert_null(strstr(buf_text(&scene->api->body), "sesame"));
 }
 
+static void test_an_import_moves_tenants_between_several_servers(void **state)
+{
+    struct scene *scene = shop_start(state, 3, "")->scene;
+    shop_fill(shop_server(0), 1, 2, 100);
+    shop_fill(shop_server(1), 3, 3, 100);
+    given_table(scene->api, "t", "{'scheme':'directory'," SHOP_SETTINGS "}");
+    rest_ok(scene->api, "POST /v1/tables/t/import key,agent\n1,a1\n2,a1\n3,a2\n");
+    struct clerk *clerks[] = {clerk_start(scene, 1), clerk_start(scene, 2), clerk_start(scene, 3)};
+    rest_ok(scene->api, "POST /v1/tables/t/import key,agent\n1,a2\n2,a3\n3,a1\n");
+    for (int tenant = 1; tenant <= 3; tenant++) {
+        clerk_verify(scene, clerks[tenant - 1]);
+        assert_int_equal(shop_orders(shop_server(tenant % 3), tenant), 100 + clerks[tenant - 1]->committed);
+    }
+}
+
 static void test_a_cancelled_move_leaves_nothing(void **state)
 {
     struct gate *gate = tenants_start(state, 20000);
@@ -272,6 +287,7 @@ int main(int argc, char **argv)
     (void)argc;
     const struct CMUnitTest tests[] = {
         SCENE_TEST(test_a_tenant_moves_and_returns_under_writes),
+        SCENE_TEST(test_an_import_moves_tenants_between_several_servers),
         SCENE_TEST(test_a_cancelled_move_leaves_nothing),
         SCENE_TEST(test_a_hold_that_is_blocked_is_retried),
         SCENE_TEST(test_obstacles_are_named_before_anything_is_touched),

@@ -6,6 +6,7 @@
 #include "agent/store/postgres/check.h"
 #include "agent/store/postgres/install.h"
 #include "agent/store/postgres/phrases.h"
+#include "agent/store/postgres/references.h"
 #include "common/json/json.h"
 
 #define PURGE_ROWS 10000
@@ -224,7 +225,7 @@ static bool rows_purge(struct database *database, const struct entry *entry, str
         return error_set(error, ERR_CORRUPT, "the record of move %d is damaged", entry->number);
     g_autoptr(json_t) settings = json_read_object(slice_text(PQgetvalue(rows, 0, 0)), error);
     g_autoptr(Catalog) catalog = settings ? catalog_load(database, settings, error) : NULL;
-    if (!catalog)
+    if (!catalog || (entry->state == MOVE_LEFT && !references_spared(database, catalog, tenants, error)))
         return false;
     EACH_RELATION (relation, catalog)
         if (relation->tenant && !relation_purge(database, entry, relation, tenants, error))
@@ -294,11 +295,23 @@ bool move_purge(struct database *database, const struct move_name *name, struct 
            (rows_purge(database, &entry, error) && entry_finish(database, &entry, "'left'", "", error));
 }
 
+/* A session that was given up during its COMMIT may yet record the move. It has the dataset's row locked. */
+static bool beginning_await(struct database *database, const struct move_name *name, struct error *error)
+{
+    bool found;
+    return install_found(database, &found, error) &&
+           (!found || SQL_RUN(database, error,
+                              "SELECT FROM partdir.datasets WHERE cluster = $1 AND table_id = $2 FOR SHARE",
+                              decimal(name->cluster).text, decimal(name->table).text));
+}
+
 bool move_undo(struct database *database, const struct move_name *name, struct error *error)
 {
     static const char restore[] = "partdir.paint(journal, spans - shut_before, 0)";
     struct entry entry;
-    if (!entry_find(database, name, &entry, error))
+    if (!entry_find(database, name, &entry, error) ||
+        (!entry.number &&
+         !(beginning_await(database, name, error) && entry_find(database, name, &entry, error))))
         return false;
     if (!entry.number)
         return true;

@@ -9,8 +9,9 @@ bool census_holder(struct database *database, const struct catalog *catalog, con
     *holder = NULL;
     EACH_RELATION (relation, catalog) {
         g_autofree char *member = phrase_member(tenants, relation->tenant);
+        /* With a LIMIT the planner expects an early match, and compares each row with each key. */
         g_autoptr(PGresult) rows =
-            sql_rowsf(database, error, "SELECT FROM %s WHERE %s LIMIT 1", relation->name, member);
+            sql_rowsf(database, error, "SELECT FROM %s WHERE %s HAVING count(*) > 0", relation->name, member);
         if (!rows)
             return false;
         if (PQntuples(rows)) {

@@ -60,7 +60,7 @@ static void test_bad_definitions(void **state)
         {CREATE "{'scheme':'hash','store':'builtin'}", 409, "no_agents", "builtin"},
         {CREATE "{'scheme':'hash','store':'builtin','replicas':1}", 409, "no_agents", "builtin"},
         {CREATE "{'scheme':'hash','store':'postgres'}", 400, "unsupported", "postgres"},
-        {CREATE "{'scheme':'hash','store':'exec'}", 400, "unsupported", "exec"},
+        {CREATE "{'scheme':'hash','store':'exec'}", 409, "no_agents", "exec"},
         {CREATE "{'scheme':'hash','replicas':2}", 400, "unsupported", "replicas"},
         {"PUT /v1/tables/a%2Fb {'scheme':'hash'}", 400, "bad_request", "a/b"},
         {"PUT /v1/tables/.. {'scheme':'hash'}", 400, "bad_request", ".."},

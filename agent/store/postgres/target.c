@@ -34,8 +34,10 @@ struct target *target_open(struct database *database, const struct move_order *o
         return NULL;
     }
     target->references = references_new(&target->move);
+    /* A plan made while a table was small would go on scanning it as it grows. */
     target->opening = g_strdup_printf(
-        "SELECT set_config('synchronous_commit', 'off', true), partdir.expect(%d, 'receiving', 'sealed')",
+        "SELECT set_config('synchronous_commit', 'off', true), set_config('enable_seqscan', 'off', true),"
+        " partdir.expect(%d, 'receiving', 'sealed')",
         target->move.number);
     return target;
 }

@@ -8,7 +8,11 @@
 static const struct map *passage_admit(struct mover *mover, json_t *passage, struct error *error)
 {
     const char *agent = mover->options.agent;
-    AUTO_MAP map = passage ? mover_map(mover, passage_number(passage, "attempt"), error) : NULL;
+    AUTO_MAP map =
+        passage
+            ? mover_map(mover, MAX(passage_number(passage, "attempt"), passage_number(passage, "version")),
+                        error)
+            : NULL;
     if (!map)
         return NULL;
     if (map->mark.cluster != word_at(passage, "cluster") ||

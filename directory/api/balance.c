@@ -97,15 +97,12 @@ static struct goals goals_now(const struct api *api, const struct map *map)
     return goals_read(map, running);
 }
 
-static json_t *forecast_json(const struct api *api, const struct map *map, enum scope scope,
-                             const bool *leaving, json_t *obstacles)
+static struct plan *plan_make(const struct api *api, const struct map *map, enum scope scope,
+                              const bool *leaving)
 {
     struct forecast forecast = {api->log, api->tally, map, scope, leaving};
     forecast_make(&forecast);
-    g_autoptr(Plan) plan = forecast.plan;
-    if (obstacles)
-        plan_vet(api, plan, obstacles);
-    return plan_json(plan);
+    return forecast.plan;
 }
 
 bool balance_get(struct request *request, struct error *error)
@@ -113,7 +110,8 @@ bool balance_get(struct request *request, struct error *error)
     (void)error;
     AUTO_MAP map = request_map(request);
     AUTO_GOALS goals = goals_now(api_of(request), map);
-    json_t *reply = forecast_json(api_of(request), map, SCOPE_AUTOMATIC, goals.leaving, NULL);
+    g_autoptr(Plan) plan = plan_make(api_of(request), map, SCOPE_AUTOMATIC, goals.leaving);
+    json_t *reply = plan_json(plan);
     json_object_set_new(reply, "paused", json_boolean(map->paused));
     return request_reply_json(request, 200, reply);
 }
@@ -151,12 +149,14 @@ static bool goal_post(struct request *request, command_decide *decide, struct er
     draft_rehearse(&rehearsal, map);
     if (!joins)
         batches_cut(&rehearsal, slot);
-    g_autoptr(json_t) obstacles = joins ? NULL : json_array();
-    g_autoptr(json_t) reply =
-        forecast_json(api, rehearsal.change.len && !rehearsal.broken ? rehearsal.map : map,
-                      drains ? SCOPE_VACATE : SCOPE_REQUESTED, goals.leaving, obstacles);
+    g_autoptr(Plan) plan = plan_make(api, rehearsal.change.len && !rehearsal.broken ? rehearsal.map : map,
+                                     drains ? SCOPE_VACATE : SCOPE_REQUESTED, goals.leaving);
+    g_autoptr(json_t) obstacles = json_array();
+    if (!joins)
+        plan_vet(api, map->mark.version, plan, obstacles);
     if (json_array_size(obstacles))
         return obstacles_reply(request, MOVE_WOULD_FAIL, obstacles);
+    g_autoptr(json_t) reply = plan_json(plan);
     json_object_set_new(reply, "version", json_integer((json_int_t)map->mark.version));
     json_object_set_new(reply, "dry_run", json_boolean(command.dry_run));
     if (drains)

@@ -91,15 +91,19 @@ bool table_vet_commit(struct request *request, struct command command, struct er
                : table_reply(request, after, error);
 }
 
-static void transfer_vet(const struct api *api, const struct map *map, const struct table *table,
-                         const struct transfer *transfer, json_t *obstacles, json_t *silences)
+/* `version` is committed, while `map` may be a rehearsal that builds on it. */
+static void transfer_vet(const struct api *api, uint64_t version, const struct map *map,
+                         const struct table *table, const struct transfer *transfer, json_t *obstacles,
+                         json_t *silences)
 {
     g_autoptr(json_t) passages = passages_json(map, table, transfer);
     size_t index;
     json_t *passage;
-    json_array_foreach (passages, index, passage)
+    json_array_foreach (passages, index, passage) {
+        json_object_set_new(passage, "version", json_integer((json_int_t)version));
         agent_ask(api, map_agent(map, map_agent_slot(map, slice_text(passage_agent(passage, "source")))),
                   "check", passage, obstacles, silences);
+    }
 }
 
 void steps_vet(const struct api *api, const struct map *map, const struct table *table, json_t *steps,
@@ -120,14 +124,14 @@ void steps_vet(const struct api *api, const struct map *map, const struct table 
             return;
         }
         if (move_is_awaited(operation)) {
-            transfer_vet(api, draft.map, operation_table(&draft, operation),
+            transfer_vet(api, map->mark.version, draft.map, operation_table(&draft, operation),
                          operation_transfer(&draft, operation), obstacles, obstacles);
             move_switch(&draft, operation);
         }
     }
 }
 
-void plan_vet(const struct api *api, const struct plan *plan, json_t *obstacles)
+void plan_vet(const struct api *api, uint64_t version, const struct plan *plan, json_t *obstacles)
 {
     g_autoptr(GHashTable) asked = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < plan->moves->len; i++) {
@@ -135,7 +139,7 @@ void plan_vet(const struct api *api, const struct plan *plan, json_t *obstacles)
         const struct table *table = map_table_by_id(plan->map, move->table);
         void *way = GSIZE_TO_POINTER((size_t)move->table << 32 | (size_t)move->from << 16 | move->to);
         if (store_is_external(table->def.store) && move->kind == MOVE_LEADER && g_hash_table_add(asked, way))
-            transfer_vet(api, plan->map, table,
+            transfer_vet(api, version, plan->map, table,
                          &(struct transfer){
                              .kind = TRANSFER_PARTITION, .partition = move->partition, .agent = move->to},
                          obstacles, NULL);

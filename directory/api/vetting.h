@@ -20,7 +20,7 @@ void steps_vet(const struct api *api, const struct map *map, const struct table 
 /* The same for a plan, going by the first move of each table between each two agents. A check that
  * does not finish is no obstacle, as each move has its own. */
 struct plan;
-void plan_vet(const struct api *api, const struct plan *plan, json_t *obstacles);
+void plan_vet(const struct api *api, uint64_t version, const struct plan *plan, json_t *obstacles);
 
 /* Replies with a 409 that lists them all, after the words in `lead`. */
 bool obstacles_reply(struct request *request, const char *lead, json_t *obstacles);

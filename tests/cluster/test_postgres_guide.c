@@ -52,6 +52,10 @@ static void test_the_example_rides_through_a_first_move(void **state)
     OK("partdir sequences t --interleave --dry-run");
     REQUIRE_SHAPE(JSON("partdir sequences t --json"),
                   "{'sequences':[{'agent':'a1','highest':6},{'agent':'a2','highest':100}]}");
+    postgres_run(shop_server(1), "ALTER SEQUENCE orders_id_seq INCREMENT BY 50");
+    REFUSED(1, "has INCREMENT 50", "partdir sequences t --interleave --stride 4");
+    assert_int_equal(postgres_number(shop_server(1), "SELECT max(seqincrement) FROM pg_sequence"), 50);
+    postgres_run(shop_server(1), "ALTER SEQUENCE orders_id_seq INCREMENT BY 1");
     REQUIRE_TEXT(OK("partdir sequences t --interleave"), "divided by 2");
     for (size_t i = 0; i < 2; i++) {
         int64_t next = postgres_number(shop_server(i), "SELECT nextval('orders_id_seq')");

@@ -63,6 +63,9 @@ void pair_interleave(struct pair *pair)
     DONE(database_sequences(pair->to.database, &pair->dataset, highest, &pair->error));
     DONE(database_interleave(pair->from.database, &pair->dataset, highest, 0, 8, &pair->error));
     DONE(database_interleave(pair->to.database, &pair->dataset, highest, 1, 8, &pair->error));
+    /* It has noted the strides, and the tests begin with nothing installed. */
+    postgres_run(pair->from.server, "DROP SCHEMA partdir CASCADE");
+    postgres_run(pair->to.server, "DROP SCHEMA partdir CASCADE");
 }
 
 const char *pair_check(struct pair *pair)

@@ -156,6 +156,30 @@ static bool sequence_interleave(struct database *database, const char *name, int
            error_prefix(error, "sequence %s", name);
 }
 
+/* The note that partdir gave the sequence this increment. */
+static char *stride_note(const char *name, int64_t stride)
+{
+    return g_strdup_printf("stride-%" PRId64 "-%s", stride, name);
+}
+
+/* An application that takes a block of ids with each value would get blocks that overlap. */
+static bool increment_check(struct database *database, const char *name, json_t *notes, struct error *error)
+{
+    g_autoptr(PGresult) rows =
+        SQL_ROWS(database, error, "SELECT seqincrement FROM pg_sequence WHERE seqrelid = $1::regclass", name);
+    if (!rows)
+        return false;
+    int64_t increment = sql_int(rows, 0, 0);
+    g_autofree char *note = stride_note(name, increment);
+    return increment == 1 || json_object_get(notes, note) ||
+           error_set(
+               error, ERR_CONFLICT,
+               "sequence %s has INCREMENT %" PRId64
+               ", which partdir did not set; if ids are taken from it in blocks, set the "
+               "servers' sequences 100 million apart yourself, and otherwise set its INCREMENT to 1 first",
+               name, increment);
+}
+
 bool database_interleave(struct database *database, const struct dataset *dataset, json_t *highest,
                          uint32_t index, uint32_t stride, struct error *error)
 {
@@ -163,14 +187,21 @@ bool database_interleave(struct database *database, const struct dataset *datase
         return error_set(error, ERR_BAD_REQUEST,
                          "the stride must be above the server's index, and at most %d", STRIDE_MAX);
     g_autoptr(Catalog) catalog = check_tables(database, dataset, error);
-    if (!catalog)
+    g_autoptr(json_t) notes = json_object();
+    if (!catalog || !database_notes(database, notes, error))
         return false;
+    EACH_RELATION (relation, catalog)
+        EACH_FACT (sequence, relation->facts, "sequences")
+            if (!increment_check(database, fact_text(sequence, "name"), notes, error))
+                return false;
     EACH_RELATION (relation, catalog)
         EACH_FACT (sequence, relation->facts, "sequences") {
             const char *name = fact_text(sequence, "name");
+            g_autofree char *note = stride_note(name, stride);
             if (!json_is_integer(json_object_get(highest, name)))
                 return error_set(error, ERR_BAD_REQUEST, "the highest value of %s is not given", name);
-            if (!sequence_interleave(database, name, fact_int(highest, name), index, stride, error))
+            if (!database_note(database, note, "{}", error) ||
+                !sequence_interleave(database, name, fact_int(highest, name), index, stride, error))
                 return false;
         }
     return true;

@@ -158,7 +158,7 @@ const struct cli_command cli_commands[] = {
     {{"sequences", "TABLE", "Show or interleave the sequences behind a postgres table's ids", 1, 1,
       TAKES(INTERLEAVE) | TAKES(STRIDE) | TAKES(DRY_RUN),
       "Interleave them before the first move, and again after adding a server. Existing ids stay.\n"
-      "It replaces each INCREMENT, so it is not for applications that take ids in blocks."},
+      "It refuses an INCREMENT that is neither 1 nor its own, as ids may be taken in blocks."},
      command_sequences, .path = "/v1/tables/*/sequences"},
     {{"export", "TABLE", "Write a table's pins as CSV or JSON Lines", 1, 1,
       TAKES(FORMAT) | TAKES(TARGET) | TAKES(OUTPUT) | TAKES(MIN_VERSION),

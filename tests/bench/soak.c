@@ -53,7 +53,8 @@ static void laps_run(const struct site *site, int64_t version, double seconds)
     scripts_make(site, scripts, true);
     struct herd herd = depot_herd(site);
     struct load *load = load_open_all(herd.ports, herd.count, CLIENTS_EACH);
-    for (double start = seconds_now(), left = seconds; left > 0; left = seconds - (seconds_now() - start)) {
+    double start = seconds_now(), left;
+    while ((left = start + seconds - seconds_now()) > 0) {
         double rate = load_run_all(load, (const GArray **)scripts, MIN(left, LAP_SECONDS));
         site_require_version(site, version);
         double bytes = (double)folder_bytes(site->cluster->folder);
@@ -70,7 +71,7 @@ int main(int argc, char **argv)
 {
     char *rest = NULL;
     double minutes = argc == 2 ? g_ascii_strtod(argv[1], &rest) : 0;
-    if (!(minutes > 0) || *rest) {
+    if (!rest || *rest || !(minutes > 0)) {
         fputs("usage: soak MINUTES\n", stderr);
         return 2;
     }

@@ -151,8 +151,8 @@ static void test_a_rolling_restart_causes_no_error(void **state)
     scene->indirect = true;
     stock_fill(scene->api, "t", "b", ROWS);
     struct churn *churn = churn_start(scene, "t", keys, CHURN_STRICT);
-    for (size_t turn = 0; turn < 2 * scene->agent_count; turn++) {
-        struct instance *agent = scene->agents[turn % scene->agent_count];
+    for (size_t turn = 0; turn < 6; turn++) {
+        struct instance *agent = scene->agents[turn % 3];
         instance_stop(agent);
         assert_int_equal(partitions_led(scene->api, "t", agent->id), 0);
         churn_await(churn, 10);

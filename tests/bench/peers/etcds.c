@@ -61,6 +61,7 @@ static bool member_leads(uint16_t port)
 uint16_t etcds_leader(const struct herd *herd)
 {
     size_t turn = 0;
+    REQUIRE(herd->count);
     WAIT_UNTIL(member_leads(herd->ports[++turn % herd->count]));
     return herd->ports[turn % herd->count];
 }

@@ -235,6 +235,7 @@ static void test_sequences_are_read_and_interleaved(void **state)
     json_t *highest = value_at(rest_ok(agent, "GET " MOVER_PATH "tables/t/sequences"), "highest");
     assert_int_equal(json_integer_value(json_object_get(highest, "public.orders_id_seq")),
                      postgres_number(shop_server(0), "SELECT max(id) FROM orders"));
+    postgres_run(shop_server(0), "ALTER SEQUENCE orders_id_seq INCREMENT BY 1");
     rest_ok(agent, "POST " MOVER_PATH
                    "tables/t/sequences {'highest':{'public.orders_id_seq':1000},'index':7,'stride':10}");
     int64_t next = postgres_number(shop_server(0), "SELECT nextval('orders_id_seq')");

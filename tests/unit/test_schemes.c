@@ -208,7 +208,8 @@ static void definitions_are_checked(void **state)
     desk_open(&desk, 1);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_refused(&desk, desk_create(&desk, "t", cases[i][0]), ERR_BAD_REQUEST, cases[i][1]);
-    assert_refused(&desk, desk_create(&desk, "t", "{'store':'postgres'}"), ERR_UNSUPPORTED, "not available");
+    assert_refused(&desk, desk_create(&desk, "t", "{'store':'postgres'}"), ERR_UNSUPPORTED,
+                   "needs the scheme");
     assert_refused(&desk, desk_create(&desk, "t", "{'replicas':2}"), ERR_UNSUPPORTED, "must be 1");
     assert_refused(&desk, desk_create(&desk, "t", "{'scheme':'range','splits':[5]}"), ERR_BAD_KEY,
                    "splits[0]");
